@@ -1,0 +1,1 @@
+"""Points, surfels and free space: what every method measures with."""

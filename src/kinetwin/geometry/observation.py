@@ -1,0 +1,73 @@
+"""One state of a scene as evidence: where it has surface, and where it has none."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kinetwin.geometry.free_space import FreeSpace
+from kinetwin.geometry.graph import SurfaceGraph
+from kinetwin.geometry.neighbours import OrientedIndex
+from kinetwin.geometry.rigid import dot, unit
+from kinetwin.geometry.surfels import Surfels
+
+AGREEING_COSINE = 0.75
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a state says of surface placed in it. What is neither matched nor contradicted is hidden."""
+
+    target: np.ndarray  # (N,) the state's surfel at the same place, or -1
+    contradicted: np.ndarray  # (N,) bool: a camera looked through it
+
+    @property
+    def matched(self) -> np.ndarray:
+        return self.target >= 0
+
+
+class Observation:
+    def __init__(self, surfels: Surfels, free_space: FreeSpace, spacing_m: float, tolerance_m: float) -> None:
+        self.surfels = surfels
+        self.free_space = free_space
+        self.spacing_m = spacing_m  # between surfels
+        self.tolerance_m = tolerance_m  # how far apart two measurements of one surface may lie
+        self.warp_m = 0.0  # how far a whole piece of surface may be bent; measured once states are aligned
+        self.index = OrientedIndex(surfels.points, surfels.normals)
+
+    @cached_property
+    def graph(self) -> SurfaceGraph:
+        return SurfaceGraph.of(self.surfels, self.spacing_m)
+
+    @property
+    def finest_m(self) -> float:
+        """The tightest scale worth fitting at."""
+        return max(0.4 * self.tolerance_m, 0.3 * self.warp_m)
+
+    def moved(self, T_new_old: np.ndarray) -> "Observation":
+        surfels, free_space = self.surfels.moved(T_new_old), self.free_space.moved(T_new_old)
+        return Observation(surfels, free_space, self.spacing_m, self.tolerance_m)
+
+    def coarser(self, spacing_m: float) -> "Observation":
+        tolerance_m = max(self.tolerance_m, 0.4 * spacing_m)
+        return Observation(self.surfels.merged(spacing_m), self.free_space, spacing_m, tolerance_m)
+
+    def gaps_m(self, points: np.ndarray, normals: np.ndarray, reach_m: float) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest surfel that faces the same way, and the distance to its plane; -1 and inf if none is in reach."""
+        target = self.index.nearest(points, normals, reach_m, AGREEING_COSINE)
+        found, gaps = np.flatnonzero(target >= 0), np.full(len(target), np.inf)
+        between = unit(normals[found] + self.surfels.normals[target[found]])  # exact on a curved surface too
+        gaps[found] = np.abs(dot(points[found] - self.surfels.points[target[found]], between))
+        return target, gaps
+
+    def is_empty_at(self, points: np.ndarray, normals: np.ndarray, slack_m: float = 0.0) -> np.ndarray:
+        return self.free_space.contains(points, normals, 1.5 * self.tolerance_m + slack_m)
+
+    def probe(self, points: np.ndarray, normals: np.ndarray, slack_m: float = 0.0) -> Evidence:
+        """`slack_m` forgives a placement that is only rough."""
+        target, gaps = self.gaps_m(points, normals, 1.2 * self.spacing_m + self.tolerance_m + slack_m)
+        unmatched = gaps > self.tolerance_m + slack_m
+        target[unmatched] = -1
+        contradicted = np.zeros(len(points), bool)
+        contradicted[unmatched] = self.is_empty_at(points[unmatched], normals[unmatched], slack_m)
+        return Evidence(target, contradicted)

@@ -1,0 +1,74 @@
+"""A posed depth image: the form that every kind of capture is read into."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinetwin.geometry.rigid import apply
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A pinhole with OpenCV axes (x right, y down, z forward). Pixel centres are at +0.5."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    T_world_camera: np.ndarray
+
+    @property
+    def intrinsics(self) -> np.ndarray:
+        return np.array([self.fx, self.fy, self.cx, self.cy], float)
+
+    def resized(self, width: int, height: int) -> "Camera":
+        x, y = width / self.width, height / self.height
+        return Camera(width, height, self.fx * x, self.fy * y, self.cx * x, self.cy * y, self.T_world_camera)
+
+    def unproject(self, rows: np.ndarray, columns: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
+        x, y = (columns + 0.5 - self.cx) / self.fx, (rows + 0.5 - self.cy) / self.fy
+        return apply(self.T_world_camera, np.column_stack([x * depth_m, y * depth_m, depth_m]))
+
+
+@dataclass(frozen=True)
+class View:
+    camera: Camera
+    depth_m: np.ndarray  # (H, W) float32 along z; 0 where unknown, inf where the ray is known to meet nothing
+    colour: np.ndarray  # (H, W, 3) uint8
+    keep: np.ndarray  # (H, W) bool: pixels with depth that may belong to the object
+
+    def moved(self, T_new_world: np.ndarray) -> "View":
+        return replace(self, camera=replace(self.camera, T_world_camera=T_new_world @ self.camera.T_world_camera))
+
+    def points(self, stride: int = 1) -> np.ndarray:
+        """The kept pixels in the world, (N, 3)."""
+        rows, columns = (index * stride for index in np.nonzero(self.keep[::stride, ::stride]))
+        return self.camera.unproject(rows, columns, self.depth_m[rows, columns])
+
+
+def pixel_size_m(views: list[View]) -> float:
+    """The width of surface that a typical kept pixel covers."""
+    return float(np.median([np.median(view.depth_m[view.keep]) / view.camera.fx for view in _some(views)]))
+
+
+def depth_noise_m(views: list[View]) -> float:
+    """The standard deviation of depth, from how far pixels lie off the line through their neighbours."""
+    step, deviations = 3, [0.05 * pixel_size_m(views)]  # sensors smooth their depth, so adjacent pixels understate it
+    for axis in 0, 1:
+        bends = []
+        for view in _some(views):
+            depth = np.where(view.keep, view.depth_m, np.nan).swapaxes(0, axis)[:, ::2]
+            bend = np.abs(depth[: -2 * step] - 2 * depth[step:-step] + depth[2 * step :])
+            bends.append(bend[np.isfinite(bend)])
+        ordered = np.sort(np.concatenate(bends))
+        # Edges fill the top, and a median would be 0 for coarsely quantised depth. Of |N(0, 6)|, this mean is 1.16.
+        if len(smooth := ordered[: int(0.7 * len(ordered))]):
+            deviations.append(float(smooth.mean()) / 1.16)
+    return max(deviations)
+
+
+def _some(views: list[View]) -> list[View]:
+    filled = [view for view in views if view.keep.any()]
+    return filled[:: 1 + len(filled) // 12]

@@ -1,0 +1,1 @@
+"""Motions of one rigid body against another, and fitting them to surfaces."""

@@ -1,0 +1,128 @@
+"""Gauss-Newton fitting of a motion to the surfaces and free space of two states."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from kinetwin.compute import kernel
+from kinetwin.geometry.observation import AGREEING_COSINE, Evidence, Observation
+from kinetwin.geometry.rigid import apply, dot, invert, rotate, unit
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.kinematics.motion import Motion
+
+AnyMotion = TypeVar("AnyMotion", bound=Motion)
+
+_OUTLINE_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class Term:
+    """Surface of one state that the motion, or its inverse if `backward`, should lay onto another."""
+
+    source: Surfels
+    target: Observation
+    backward: bool = False
+
+    def thinned(self, count: int, rng: np.random.Generator) -> "Term":
+        return replace(self, source=self.source[self.source.sample(count, rng)])
+
+    def placed(self, T: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        T = invert(T) if self.backward else T
+        return apply(T, self.source.points), rotate(T, self.source.normals)
+
+    def likeness(self, evidence: Evidence) -> np.ndarray:
+        """Per surfel: 0 without a match, else 0.5 to 1 by colour. Brightness counts less, as light shifts on a part."""
+        own, theirs = np.log(self.source.colours + 0.1), np.log(self.target.surfels.colours[evidence.target] + 0.1)
+        difference = own - theirs
+        difference -= 0.7 * difference.mean(1, keepdims=True)
+        return evidence.matched * (0.5 + 0.5 * np.exp(-dot(difference, difference) / 0.3**2))
+
+
+def narrowing(start_m: float, end_m: float, steps: int) -> list[float]:
+    """Scales for `fit` that tighten from a rough start to the noise."""
+    return list(np.geomspace(max(start_m, end_m), end_m, steps))
+
+
+def fit(motion: AnyMotion, terms: Sequence[Term], scales_m: Sequence[float]) -> AnyMotion:
+    """One step per scale. Surface further from its match than the scale counts for little."""
+    for scale_m in scales_m:
+        hessian, gradient = normal_equations(motion, terms, scale_m)
+        damped = hessian + np.diag(1e-4 * hessian.diagonal() + 1e-9 * hessian.trace() + 1e-30)
+        motion = motion.stepped(np.linalg.solve(damped, -gradient))
+    return motion
+
+
+def misfit(motion: Motion, terms: Sequence[Term], scale_m: float) -> float:
+    """A robust cost per surfel: 0 on the other state's surface, 1 where that hides it, 2 in its free space."""
+    costs = []
+    for term in terms:
+        points, normals = term.placed(motion.T)
+        gaps_m = term.target.gaps_m(points, normals, 1.2 * term.target.spacing_m + scale_m)[1]
+        cost = 1 - 1 / (1 + (gaps_m / scale_m) ** 2)
+        apart = gaps_m > term.target.tolerance_m
+        cost[apart] += term.target.is_empty_at(points[apart], normals[apart])
+        costs.append(cost)
+    return float(np.concatenate(costs).mean())
+
+
+def normal_equations(motion: Motion, terms: Sequence[Term], scale_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """JᵀWJ and JᵀWr over the motion's parameters, with residuals in metres."""
+    twists = motion.twists()
+    system = np.zeros((twists.shape[1] + 1,) * 2)
+    for term in terms:
+        points, directions, residuals, weights = _residuals(term, motion.T, scale_m)
+        if term.backward:  # the twists act in the frame that the motion leads to, where it is the target that moves
+            points, directions = apply(motion.T, points), -rotate(motion.T, directions)
+        _accumulate(system, np.ascontiguousarray(twists), points, directions, residuals, weights)
+    return system[:-1, :-1], system[:-1, -1]
+
+
+def _residuals(term: Term, T: np.ndarray, scale_m: float) -> tuple[np.ndarray, ...]:
+    """Rows of point, direction, distance along it and weight: for planes, then for outlines."""
+    target, spacing_m = term.target, term.target.spacing_m
+    points, normals = term.placed(T)
+    nearest = target.index.nearest(points, normals, 3 * (spacing_m + scale_m), AGREEING_COSINE)
+    found = nearest >= 0
+    points, normals, nearest = points[found], normals[found], nearest[found]
+    offsets, between = points - target.surfels.points[nearest], unit(normals + target.surfels.normals[nearest])
+    gaps = dot(offsets, between)
+    along = offsets - gaps[:, None] * between
+    overhang = np.maximum(np.sqrt(dot(along, along)) - 0.6 * spacing_m, 0)
+    weights = 1 / (1 + (gaps / scale_m) ** 2) ** 2
+    plane_weights = weights / (1 + (overhang / (0.5 * spacing_m + scale_m)) ** 2) ** 2
+
+    # A flat panel can slide in its plane. What sticks out past the other state's outline is pulled back,
+    # but only where that outline borders free space: elsewhere it is just the end of what was seen.
+    out = np.flatnonzero((overhang > 0) & (weights > 0.2))
+    outward = unit(along[out])
+    real = target.is_empty_at(points[out] + spacing_m * outward, normals[out])
+    out, outward = out[real], outward[real]
+    outline_weights = _OUTLINE_WEIGHT * weights[out] / (1 + (overhang[out] / (spacing_m + scale_m)) ** 2)
+    pairs = (points, points[out]), (between, outward), (gaps, overhang[out]), (plane_weights, outline_weights)
+    return tuple(np.concatenate(pair) for pair in pairs)
+
+
+@kernel
+def _accumulate(
+    system: np.ndarray,
+    twists: np.ndarray,
+    points: np.ndarray,
+    directions: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Add [J r]ᵀ W [J r] to `system`."""
+    size = len(system)
+    row = np.empty(size)
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        u, v, w = directions[i, 0], directions[i, 1], directions[i, 2]
+        for k in range(size - 1):
+            turning = (y * w - z * v) * twists[0, k] + (z * u - x * w) * twists[1, k] + (x * v - y * u) * twists[2, k]
+            row[k] = turning + u * twists[3, k] + v * twists[4, k] + w * twists[5, k]
+        row[size - 1] = residuals[i]
+        for j in range(size):
+            for k in range(size):
+                system[j, k] += weights[i] * row[j] * row[k]
