@@ -1,0 +1,91 @@
+"""Finding and reading a capture's files, in a folder or a ZIP, as any system may have saved them."""
+
+import threading
+import unicodedata
+import zipfile
+import zlib
+from pathlib import Path, PureWindowsPath
+
+from kinetwin.errors import InputError
+
+Location = Path | zipfile.Path
+
+MOST_FILE_BYTES = 2**30
+_zip_lock = threading.Lock()
+
+
+def open_location(path: Path) -> Location:
+    """The file or folder that a user named. A path may lead into a ZIP, as in `scans.zip/shut`."""
+    archive = next((p for p in (path, *path.parents) if p.suffix.lower() == ".zip" and p.is_file()), None)
+    if archive is None:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+        return path
+    try:
+        root = zipfile.Path(archive)
+    except (zipfile.BadZipFile, OSError) as error:
+        raise InputError(f"{archive}: not a whole ZIP file ({error})") from None
+    inner = str(path.relative_to(archive))
+    return find(root, inner) or require(unwrapped(root), inner)
+
+
+def contents(folder: Location) -> list[Location]:
+    """What a folder holds, without the files that operating systems leave in it."""
+    strays = "__macosx", "thumbs.db", "desktop.ini"
+    return [item for item in folder.iterdir() if not item.name.startswith(".") and item.name.lower() not in strays]
+
+
+def unwrapped(folder: Location) -> Location:
+    """Step through folders that hold nothing but one other folder, or one point cloud."""
+    for _ in range(4):
+        items = contents(folder) if folder.is_dir() else []
+        if len(items) != 1 or not (items[0].is_dir() or items[0].name.lower().endswith(".ply")):
+            break
+        folder = items[0]
+    return folder
+
+
+def find(folder: Location, relative: str) -> Location | None:
+    """A path below `folder`, with either separator, in any letter case."""
+    if isinstance(folder, Path) and Path(relative).is_absolute():
+        return Path(relative) if Path(relative).exists() else None
+    found = folder
+    for name in PureWindowsPath(relative).parts:
+        if not found.is_dir():
+            return None
+        if name == ".." and isinstance(found, zipfile.Path):
+            found = found.parent
+        elif (found / name).exists():
+            found = found / name
+        else:
+            alike = [item for item in found.iterdir() if _folded(item.name) == _folded(name)]
+            if len(alike) > 1:
+                raise InputError(f"{found}: several files differ from {name!r} only in letter case")
+            if not alike:
+                return None
+            found = alike[0]
+    return found
+
+
+def require(folder: Location, relative: str) -> Location:
+    found = find(folder, relative)
+    if found is None:
+        raise InputError(f"{folder / relative}: the file is missing")
+    return found
+
+
+def read_bytes(file: Location) -> bytes:
+    try:
+        if not file.is_file():
+            raise InputError(f"{file}: expected a file")
+        size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+        if size > MOST_FILE_BYTES:
+            raise InputError(f"{file}: {size / 2**30:.1f} GiB is more than the limit of 1 GiB a file")
+        with _zip_lock:
+            return file.read_bytes()
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{file}: cannot be read ({error})") from None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,56 @@
+"""A PLY point cloud in metres, with or without colour and normals."""
+
+import io
+from typing import Any
+
+import numpy as np
+from trimesh.exchange.ply import load_ply
+
+from kinetwin.captures.capture import Capture
+from kinetwin.captures.cloud_views import capture_of_cloud
+from kinetwin.captures.files import Location, read_bytes
+from kinetwin.errors import InputError
+from kinetwin.geometry.rigid import unit
+
+DESCRIPTION = "a PLY point cloud"
+
+_FEWEST_POINTS = 200
+_PLAUSIBLE_SIZE_M = 0.005, 30.0
+
+
+def recognise(location: Location) -> list[Location]:
+    return [location] if location.is_file() and location.name.lower().endswith(".ply") else []
+
+
+def read(file: Location, depth_unit_m: float) -> Capture:
+    """`depth_unit_m` is for depth images, and does not apply."""
+    data = read_bytes(file)
+    try:
+        with np.errstate(all="ignore"):
+            cloud: dict[str, Any] = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
+            points = np.asarray(cloud.get("vertices", np.empty((0, 3))), float)
+            colours, normals = (
+                np.asarray(cloud[key], float).reshape(len(points), -1)[:, :3] if key in cloud else None
+                for key in ("vertex_colors", "vertex_normals")
+            )
+        declared = cloud["metadata"]["_ply_raw"]["vertex"]["length"]
+    except Exception as error:  # trimesh reports a damaged file with many kinds of error
+        raise InputError(f"{file}: the PLY file is damaged or cut off ({error})") from None
+    if len(points) != declared:
+        raise InputError(f"{file}: the PLY file is cut off: it has {len(points)} of its {declared} points")
+
+    # Organised clouds mark a missing return with NaN or the origin.
+    real = np.flatnonzero((np.abs(points) < 1e8).all(1) & points.any(1))
+    real = real[np.sort(np.unique(points[real], axis=0, return_index=True)[1])]
+    if len(real) < _FEWEST_POINTS:
+        raise InputError(f"{file}: {len(real)} points are too few; a state needs at least {_FEWEST_POINTS}")
+    size_m = np.ptp(np.quantile(points[real], [0.02, 0.98], axis=0), axis=0).max()
+    if not _PLAUSIBLE_SIZE_M[0] < size_m < _PLAUSIBLE_SIZE_M[1]:
+        raise InputError(f"{file}: the cloud is {size_m:.3g} units across, but clouds must be in metres")
+
+    colours = np.full((len(real), 3), 0.7) if colours is None else np.nan_to_num(colours[real])
+    colours = np.clip(colours / next(top for top in (1, 255, 65535, np.inf) if colours.max() <= top), 0, 1)
+    if normals is not None:
+        normals = normals[real]
+        normals = unit(normals) if (np.abs(normals) < 1e8).all() and normals.any(1).mean() > 0.9 else None
+    return capture_of_cloud(str(file), points[real], colours, normals)
