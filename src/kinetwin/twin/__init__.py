@@ -1,0 +1,1 @@
+"""The twin in memory, and its folder on disk."""
