@@ -1,0 +1,40 @@
+"""Kinetwin: captures of an articulated object in, a twin with parts, meshes and joints out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kinetwin.errors import InputError, KinetwinError, NothingMovedError
+from kinetwin.scans.settings import ScanSettings
+
+if TYPE_CHECKING:
+    from kinetwin.kinematics.tree import Joint
+    from kinetwin.scans.pipeline import scan
+    from kinetwin.twin.model import Twin
+    from kinetwin.twin.store import load_twin, save_twin
+
+__all__ = [
+    "InputError",
+    "Joint",
+    "KinetwinError",
+    "NothingMovedError",
+    "ScanSettings",
+    "Twin",
+    "load_twin",
+    "save_twin",
+    "scan",
+]
+
+# Loaded on first use, so that `kinetwin --help` need not wait for the numerical libraries.
+_HOMES = {
+    "Joint": "kinematics.tree",
+    "Twin": "twin.model",
+    "load_twin": "twin.store",
+    "save_twin": "twin.store",
+    "scan": "scans.pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kinetwin' has no attribute {name!r}")
+    return getattr(import_module(f"kinetwin.{_HOMES[name]}"), name)

@@ -1,0 +1,161 @@
+"""Bringing two states into one frame, on the surface that stayed still."""
+
+import logging
+
+import numpy as np
+
+from kinetwin.captures.capture import Capture
+from kinetwin.compute import parallel_map
+from kinetwin.errors import InputError
+from kinetwin.geometry import rigid
+from kinetwin.geometry.observation import Observation
+from kinetwin.geometry.pair_features import propose_transforms
+from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
+from kinetwin.kinematics.motion import FreeMotion
+from kinetwin.scans.change import compare
+from kinetwin.scans.discovery import discover
+from kinetwin.scans.sampling import calibrate, observe
+
+log = logging.getLogger(__name__)
+
+_GUESSES, _POLISHED, _RIVALS = 60, 10, 4
+_VOTING_POINTS, _COARSE_SURFELS = 1000, 12_000
+_LEAST_OVERLAP = 0.12
+
+
+def in_one_frame(
+    captures: list[Capture], rng: np.random.Generator, is_roughly_aligned: bool = False
+) -> tuple[list[Capture], list[Observation]]:
+    """The captures in the first one's world, and what each observed there."""
+    first, second = observe(captures)
+    terms = _terms(first, second, 3000, rng)
+    T_first_second = _nudged(terms)
+    if not is_roughly_aligned and not _is_plainly_right(T_first_second, terms):
+        T_first_second = _search(captures, first, second, T_first_second, rng)
+    if not np.array_equal(T_first_second, np.eye(4)):
+        captures, second = [captures[0], captures[1].moved(T_first_second)], second.moved(T_first_second)
+    calibrate([first, second])
+    return captures, [first, second]
+
+
+def _nudged(terms: list[Term]) -> np.ndarray:
+    """The identity, or a slight correction of it if that fits clearly better."""
+    state = terms[0].target
+    given = FreeMotion(np.eye(4), state.surfels.points.mean(0))
+    nudged = _polished(given, terms)
+    gain = misfit(given, terms, state.tolerance_m) - misfit(nudged, terms, state.tolerance_m)
+    return nudged.T if gain > 0.02 and _lost(given.T, nudged.T, terms) < 0.02 else given.T
+
+
+def _is_plainly_right(T: np.ndarray, terms: list[Term]) -> bool:
+    """Whether much surface matches, facing all ways. A floor alone matches in any level frame."""
+    normals, matched = terms[0].source.normals, _matched(T, terms)
+    common = normals[matched[0]]
+    spread = np.linalg.eigvalsh(common.T @ common)[0] / np.linalg.eigvalsh(normals.T @ normals + np.eye(3))[0]
+    return bool(max(one.mean() for one in matched) > 0.3 and spread > 0.15)
+
+
+def _search(
+    captures: list[Capture], first: Observation, second: Observation, T_given: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """T_first_second with no start."""
+    spacing_m = first.spacing_m * np.sqrt(
+        max(len(first.surfels), len(second.surfels), _COARSE_SURFELS) / _COARSE_SURFELS
+    )
+    coarse = first.coarser(spacing_m), second.coarser(spacing_m)
+    terms = _terms(*coarse, 1500, rng)
+    ranked = _ranked_guesses(captures, *coarse, terms, rng)
+    best, given_overlap = ranked[0][1], _overlap(T_given, terms)
+    # A shared frame is believed even if a large part overlaps more, since it says which side is the base.
+    # But matches that the best guess keeps as well, such as a floor's, are no sign of one.
+    is_own = _lost(T_given, best, terms) > max(0.4 * given_overlap, 0.05)
+    if given_overlap > _LEAST_OVERLAP and (is_own or _overlap(best, terms) < given_overlap + 0.1):
+        return T_given
+    if _overlap(best, terms) < _LEAST_OVERLAP:
+        raise InputError(
+            f"{captures[0].name} and {captures[1].name} do not overlap: at best {_overlap(best, terms):.0%} of their"
+            " surface matches. Scan the same side of the same object in both states"
+        )
+
+    log.info("Aligning the states")
+    fine_terms = _terms(first, second, 3000, rng)
+    rivals: list[tuple[float, np.ndarray]] = []
+    for score, T, prior in ranked:
+        if score >= 0.6 * ranked[0][0] and all(rigid.angle_of(other.T @ T) > 0.4 for _, other in rivals):
+            rivals.append((prior, _polished(FreeMotion(T, first.surfels.points.mean(0)), fine_terms).T))
+    if len(rivals) == 1:
+        return rivals[0][1]
+    # A shut box fits itself many ways, but only one of them lets the moved surface fit too.
+    return max(rivals[:_RIVALS], key=lambda rival: rival[0] * _explained(coarse[0], coarse[1].moved(rival[1]), rng))[1]
+
+
+def _ranked_guesses(
+    captures: list[Capture], first: Observation, second: Observation, terms: list[Term], rng: np.random.Generator
+) -> list[tuple[float, np.ndarray, float]]:
+    """Distinct transforms, best first, each between its score and how well it keeps the states upright."""
+    spacing_m, centre = first.spacing_m, first.surfels.points.mean(0)
+    step_m = spacing_m * np.sqrt(max(len(first.surfels), len(second.surfels), _VOTING_POINTS) / _VOTING_POINTS)
+    source, target = (state.surfels.merged(step_m) for state in (second, first))
+    source, target = (surfels[surfels.sample(_VOTING_POINTS, rng)] for surfels in (source, target))
+    slack_rad = captures[0].up_slack_rad + captures[1].up_slack_rad
+
+    def upright(T: np.ndarray) -> float:
+        tilt_rad = np.arccos(np.clip(captures[0].up @ rigid.rotate(T, captures[1].up), -1, 1))
+        return float(0.5 + 0.5 * np.exp(-((tilt_rad / slack_rad) ** 2)))
+
+    def settled(guesses: list[np.ndarray], some: list[Term], start_m: float) -> list[tuple[float, np.ndarray, float]]:
+        scales_m = narrowing(start_m, 0.4 * start_m, 8)
+        fitted = parallel_map(lambda T: fit(FreeMotion(T, centre), some, scales_m).T, guesses)
+        kept: list[tuple[float, np.ndarray, float]] = []
+        for entry in sorted(((_score([T], some) * upright(T), T, upright(T)) for T in fitted), key=lambda e: -e[0]):
+            if all(
+                np.linalg.norm(rigid.apply(entry[1] - T, source.points), axis=1).max() > 2 * step_m for _, T, _ in kept
+            ):
+                kept.append(entry)
+        return kept
+
+    guesses = propose_transforms(source, target, step_m, _GUESSES, upright)
+    rough = settled(guesses, [term.thinned(200, rng) for term in terms], step_m)
+    return settled([T for _, T, _ in rough[:_POLISHED]], terms, spacing_m)
+
+
+def _explained(first: Observation, second: Observation, rng: np.random.Generator) -> float:
+    """The score of aligned states once their parts may move, less a price for each part."""
+    found = [proposal.motion for proposal in discover(compare(first, second), rng, most_rounds=1)]
+    terms = _terms(second, first, 3000, rng)
+    scores = [_score([np.eye(4), *(motion.T for motion in found[:n])], terms) - 0.03 * n for n in range(len(found) + 1)]
+    log.debug("explained %s", np.round(scores, 2))
+    return max(scores) + 0.3 * scores[0]  # of two sides of a hinge, the larger is the base
+
+
+def _terms(first: Observation, second: Observation, count: int, rng: np.random.Generator) -> list[Term]:
+    return [Term(second.surfels, first).thinned(count, rng), Term(first.surfels, second, True).thinned(count, rng)]
+
+
+def _polished(motion: FreeMotion, terms: list[Term]) -> FreeMotion:
+    state = terms[0].target
+    return fit(motion, terms, narrowing(state.spacing_m, 0.5 * state.tolerance_m, 10))
+
+
+def _matched(T: np.ndarray, terms: list[Term]) -> list[np.ndarray]:
+    return [term.target.probe(*term.placed(T)).matched for term in terms]
+
+
+def _overlap(T: np.ndarray, terms: list[Term]) -> float:
+    """The greater share of either state that lies on the other."""
+    return float(max(matched.mean() for matched in _matched(T, terms)))
+
+
+def _lost(T_before: np.ndarray, T_after: np.ndarray, terms: list[Term]) -> float:
+    """The share of surface that matched before, and lies in free space after."""
+    after = [term.target.probe(*term.placed(T_after)).contradicted for term in terms]
+    return float(max(np.mean(was & now) for was, now in zip(_matched(T_before, terms), after, strict=True)))
+
+
+def _score(transforms: list[np.ndarray], terms: list[Term]) -> float:
+    """0 to 1: matches of like colour count for, and free space against. Each surfel takes its best transform."""
+    scores = []
+    for term in terms:
+        evidence = [term.target.probe(*term.placed(T)) for T in transforms]
+        scores.append(np.max([term.likeness(one) - 0.3 * one.contradicted for one in evidence], axis=0).mean())
+    return float(max(np.mean(scores) + 0.1, 0.0) / 1.1)

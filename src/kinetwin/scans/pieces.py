@@ -1,0 +1,38 @@
+"""Over-segmenting the moved surface into pieces that each lie mostly on one part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetwin.geometry.surfels import voxel_keys
+from kinetwin.scans.change import FEWEST_SURFELS, Side
+
+_MOST_PIECES = 14
+
+
+@dataclass(frozen=True)
+class Piece:
+    side: Side
+    members: np.ndarray  # surfel indices
+
+
+def split_into_pieces(side: Side, unexplained: np.ndarray) -> list[Piece]:
+    """Each connected region, and each large face with its rim and handles: neighbouring parts touch, but share no face."""
+    graph = side.own.graph
+    regions = graph.groups(unexplained, least=FEWEST_SURFELS)[: _MOST_PIECES // 2]
+    pieces = list(regions)
+    for face in graph.groups(unexplained, graph.smooth_edges(), FEWEST_SURFELS)[: 2 * _MOST_PIECES]:
+        rimmed = graph.grown(face, 4, unexplained)
+        if not any(rimmed[piece].sum() > 0.7 * max(len(piece), rimmed.sum()) for piece in pieces):
+            pieces.append(np.flatnonzero(rimmed))
+        if len(pieces) == _MOST_PIECES:
+            break
+    return [Piece(side, members) for members in pieces]
+
+
+def patch_numbers(side: Side) -> np.ndarray:
+    """Per surfel, a number shared within a small patch that faces one way."""
+    surfels = side.own.surfels
+    cell = np.unique(voxel_keys(surfels.points, 12 * side.own.spacing_m), return_inverse=True)[1]
+    direction = (np.rint(1.2 * surfels.normals).astype(int) + 1) @ [9, 3, 1]
+    return np.unique(27 * cell + direction, return_inverse=True)[1]

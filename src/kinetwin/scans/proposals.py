@@ -1,0 +1,95 @@
+"""Searching for the motions that may have carried one piece into the other state."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetwin.geometry import rigid
+from kinetwin.geometry.boxes import box_axes, distinct_axes
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.kinematics.fitting import Term, fit, narrowing
+from kinetwin.kinematics.motion import JointMotion
+from kinetwin.scans.physics import Physics
+from kinetwin.scans.pieces import Piece
+from kinetwin.scans.voting import propose_turns
+
+_TURNS_PER_AXIS = 10
+_REFINED_TURNS, _REFINED_SLIDES = 5, 3
+_KEPT = 3
+_LEAST_SCORE = 0.05
+
+
+@dataclass(frozen=True)
+class Proposal:
+    motion: JointMotion  # from the first state to the second
+    plausibility: float
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Where a piece may land in the other state."""
+
+    worth: np.ndarray  # (N,) per surfel of that state: 1 if nothing explains it yet, else little
+    unexplained: Surfels  # those worth 1, thinned to one per cell
+    cell_m: float
+    face_normals: np.ndarray  # (F, 3) of its largest pieces
+
+
+def propose(piece: Piece, targets: Targets, physics: Physics, rng: np.random.Generator) -> list[Proposal]:
+    """The best few motions, searched over axis, angle and distance, then refined."""
+    body, other = piece.side.own.surfels[piece.members], piece.side.other
+    own_axes = box_axes(body)
+    term, rough = (Term(body, other).thinned(count, rng) for count in (250, 100))
+
+    # A panel turns about the line where its two planes meet, whatever its outline.
+    creases = np.cross(own_axes[0], targets.face_normals)
+    creases = rigid.unit(creases[np.linalg.norm(creases, axis=1) > 0.1])
+    axes = distinct_axes(np.vstack([physics.axes, own_axes]), 5)
+    turns = [
+        turn
+        for axis in distinct_axes(np.vstack([axes, creases]), 5)
+        for turn in propose_turns(rough.source, targets.unexplained, axis, targets.cell_m, _TURNS_PER_AXIS)
+    ]
+    scores = _scores(turns, rough, targets, 0.7 * targets.cell_m)
+    scores *= [physics.placement(turn, rough.source, own_axes) for turn in turns]
+    starts = [turns[i] for i in np.argsort(-scores)[:_REFINED_TURNS] if scores[i] > 0]
+    starts += _best_slides(rough, targets, axes, physics)
+
+    motions = [fit(start, [term], narrowing(targets.cell_m, other.tolerance_m, 8)) for start in starts]
+    ranked = []
+    for motion, score in zip(motions, _scores(motions, term, targets, 0.0), strict=True):
+        if score > _LEAST_SCORE:
+            plausibility = physics.plausibility(motion, term.source, own_axes)
+            forward = motion.scaled(-1) if piece.side.is_second else motion
+            ranked.append((score * plausibility, Proposal(forward, plausibility)))
+    ranked.sort(key=lambda entry: -entry[0])
+    return [proposal for score, proposal in ranked[:_KEPT] if score > 0.5 * ranked[0][0]]
+
+
+def _best_slides(term: Term, targets: Targets, axes: np.ndarray, physics: Physics) -> list[JointMotion]:
+    """The peaks of the score along each axis."""
+    step_m, centre = 1.5 * term.target.spacing_m, term.source.points.mean(0)
+    term = Term(term.source[np.arange(0, len(term.source), 2)], term.target)
+    peaks = []
+    for axis in axes:
+        heights_m = (targets.unexplained.points - centre) @ axis
+        extent_m = np.ptp(term.source.points @ axis) / 2 + 2 * step_m
+        travels_m = np.arange(heights_m.min() - extent_m, heights_m.max() + extent_m, step_m)
+        slides = [JointMotion("prismatic", axis, centre, travel_m) for travel_m in travels_m]
+        scores = _scores(slides, term, targets, 0.5 * step_m) * (1 - 0.3 * np.abs(travels_m) / physics.size_m)
+        is_peak = (scores > _LEAST_SCORE) & (scores > np.roll(scores, 1)) & (scores >= np.roll(scores, -1))
+        peaks += [(scores[i], slides[i]) for i in np.flatnonzero(is_peak)]
+    return [slide for _, slide in sorted(peaks, key=lambda peak: -peak[0])[:_REFINED_SLIDES]]
+
+
+def _scores(motions: list[JointMotion], term: Term, targets: Targets, slack_m: float) -> np.ndarray:
+    """Per motion, the share of the surface that lands on something unexplained, less the share in free space."""
+    if not motions:
+        return np.empty(0)
+    T = np.array([motion.T for motion in motions])
+    R = T[:, :3, :3].transpose(0, 2, 1)
+    points, normals = term.source.points @ R + T[:, None, :3, 3], term.source.normals @ R
+    evidence = term.target.probe(points.reshape(-1, 3), normals.reshape(-1, 3), slack_m)
+    repeated = Term(term.source[np.tile(np.arange(len(term.source)), len(motions))], term.target)
+    gains = repeated.likeness(evidence) * targets.worth[evidence.target] - evidence.contradicted
+    return gains.reshape(len(motions), -1).mean(1)

@@ -1,0 +1,54 @@
+"""Choosing how finely to sample the states, and how closely they can be expected to agree."""
+
+import numpy as np
+
+from kinetwin.captures.capture import Capture
+from kinetwin.compute import parallel_map
+from kinetwin.errors import InputError
+from kinetwin.geometry.free_space import FreeSpace
+from kinetwin.geometry.observation import Observation
+from kinetwin.geometry.surfels import surfels_of, voxel_keys
+from kinetwin.geometry.views import depth_noise_m, pixel_size_m
+
+_CELLS = 80_000  # that a state's surface may fill
+_FEWEST_SURFELS = 50
+
+
+def observe(captures: list[Capture]) -> list[Observation]:
+    """Every state at one spacing: as fine as the pixels and the noise allow, within the budget."""
+    pixels_m = [pixel_size_m(capture.views) for capture in captures]
+    noises_m = [depth_noise_m(capture.views) for capture in captures]
+    area_m2 = max(_area_m2(capture, pixel_m) for capture, pixel_m in zip(captures, pixels_m, strict=True))
+    spacing_m = max(1.6 * max(pixels_m), 3 * max(noises_m), float(np.sqrt(area_m2 / _CELLS)))
+
+    def observed(state: int) -> Observation:
+        views = captures[state].views
+        surfels = surfels_of(views, spacing_m, pixels_m[state], noises_m[state])
+        if len(surfels) < _FEWEST_SURFELS:
+            raise InputError(f"{captures[state].name}: the depth shows too little continuous surface")
+        return Observation(
+            surfels, FreeSpace(captures[state].witnesses), spacing_m, max(0.15 * spacing_m, 3 * max(noises_m))
+        )
+
+    return parallel_map(observed, range(len(captures)))
+
+
+def calibrate(states: list[Observation]) -> None:
+    """Widen the tolerance of aligned states to how far their common surface lies apart, drift and warp included."""
+    first, second = states[:2]
+    sample = first.surfels[np.arange(0, len(first.surfels), 1 + len(first.surfels) // 5000)]
+    gaps_m = second.gaps_m(sample.points, sample.normals, 2 * second.spacing_m)[1]
+    if np.isfinite(gaps_m).any():
+        # Quantiles of |N(0, 1)|. The low one caps what a part that moved only a little can add.
+        low_m, high_m = np.quantile(gaps_m[np.isfinite(gaps_m)], [0.4, 0.75]) / [0.524, 1.15]
+        deviation_m = float(min(high_m, 2 * low_m))
+        for state in states:
+            state.tolerance_m = max(state.tolerance_m, 3 * deviation_m)
+            state.warp_m = 12 * deviation_m
+
+
+def _area_m2(capture: Capture, pixel_m: float) -> float:
+    stride = 4
+    points = np.concatenate([view.points(stride) for view in capture.views])
+    cell_m = 1.5 * stride * pixel_m
+    return (1 + np.count_nonzero(np.diff(np.sort(voxel_keys(points, cell_m))))) * cell_m**2
