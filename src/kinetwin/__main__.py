@@ -1,0 +1,5 @@
+import sys
+
+from kinetwin.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Objects with known joints, rendered into captures."""

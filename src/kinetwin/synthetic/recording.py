@@ -1,0 +1,131 @@
+"""Rendering an object's states as nerfstudio folders, with the truth beside them."""
+
+import json
+import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from kinetwin.captures.transforms_json import T_OPENGL_OPENCV
+from kinetwin.compute import parallel_map
+from kinetwin.errors import InputError
+from kinetwin.folders import check_output, staged
+from kinetwin.geometry import rigid
+from kinetwin.geometry.views import Camera, View
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.synthetic.objects import OBJECTS, box, paint
+from kinetwin.synthetic.settings import SynthSettings
+from kinetwin.synthetic.urdf_reader import read_urdf
+from kinetwin.twin.model import Twin
+from kinetwin.twin.store import save_twin
+
+log = logging.getLogger(__name__)
+
+CONTENTS = "state0", "state1", "truth"
+_HALF_FIELD_RAD = np.radians(24)
+_MOST_TURN_RAD = 2.2
+
+
+def is_recording(folder: Path) -> bool:
+    return (folder / "truth" / "twin.json").is_file()
+
+
+def synthesise(model: str, folder: Path, settings: SynthSettings, overwrite: bool = False) -> Twin:
+    """Record one of `OBJECTS`, or a URDF, in two states. Returns the truth."""
+    check_output(folder, overwrite, "rendering", is_recording(folder))
+    rng = np.random.default_rng(settings.seed)
+    if model not in OBJECTS and not Path(model).is_file():
+        raise InputError(f"{model}: neither a URDF file nor one of {', '.join(OBJECTS)}")
+    twin = OBJECTS[model](rng) if model in OBJECTS else read_urdf(Path(model))
+    with staged(folder, CONTENTS) as new:
+        return record(replace(twin, states=choose_states(twin, rng)), new, settings)
+
+
+def choose_states(twin: Twin, rng: np.random.Generator) -> list[dict[str, float]]:
+    """Nearly shut, then well open. No two joints travel alike, since parts that did would be one part."""
+    starts = rng.uniform(0.03, 0.15, len(twin.joints))
+    ends = starts + rng.permutation(np.linspace(0.7, 0.35, len(twin.joints)))
+    spans = [min(j.upper - j.lower, _MOST_TURN_RAD if j.type == "revolute" else np.inf) for j in twin.joints]
+    return [
+        {
+            joint.name: float(joint.lower + share * span)
+            for joint, share, span in zip(twin.joints, shares, spans, strict=True)
+        }
+        for shares in (starts, ends)
+    ]
+
+
+def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
+    """Write a folder for each of the twin's states, and `truth`. Returns the twin, placed in the first world."""
+    rng = np.random.default_rng([settings.seed, 1])
+    stages = [Mesh.joined(list(twin.posed(state).values())) for state in twin.states]
+    points = np.concatenate([stage.vertices for stage in stages])
+    centre = (points.min(0) + points.max(0)) / 2
+    radius_m = float(np.linalg.norm(points - centre, axis=1).max())
+    if not 0.01 < radius_m < 10:
+        raise InputError(f"The object is {2 * radius_m:.3g} m across. Depth in whole millimetres suits 0.02 to 20 m")
+    extras = _surroundings(np.array([*centre[:2], points[:, 2].min()]), radius_m, rng) if settings.clutter else []
+    worlds = [rigid.turn_about(rng.normal(0, radius_m, 3), [0, 0, rng.uniform(1, 5)]) for _ in stages]
+
+    for index, stage in enumerate(stages):
+        log.info("Rendering state %d", index)
+        cameras = _cameras(centre, radius_m, settings, heading_rad=0.0 if settings.views < 8 else rng.uniform(0, 1))
+        T_world_model = worlds[index if settings.unaligned else 0]
+        _write_state(folder / f"state{index}", Mesh.joined([stage, *extras]), cameras, T_world_model, settings, rng)
+    truth = replace(twin, world_from_model=worlds[0], settings=asdict(settings))
+    save_twin(truth, folder / "truth")
+    return truth
+
+
+def _cameras(centre: np.ndarray, radius_m: float, settings: SynthSettings, heading_rad: float) -> list[Camera]:
+    """All round the object, the first from its front."""
+    directions = rigid.sphere_directions(settings.views, 0.15 if settings.clutter else -0.1, 0.9)
+    heading_rad -= np.arctan2(directions[0, 1], directions[0, 0]) + 0.5
+    eyes = centre + radius_m / np.sin(_HALF_FIELD_RAD) * directions @ rigid.rotation([0, 0, heading_rad]).T
+    side, focal = settings.size, settings.size / 2 / np.tan(_HALF_FIELD_RAD)
+    return [Camera(side, side, focal, focal, side / 2, side / 2, rigid.look_at(eye, centre)) for eye in eyes]
+
+
+def _surroundings(foot: np.ndarray, radius_m: float, rng: np.random.Generator) -> list[Mesh]:
+    """A floor, and boxes that stand clear of the object."""
+    meshes = [box((-3, 3), (-3, 3), (-0.05, 0), (0.6, 0.55, 0.5))]
+    for heading in np.linspace(1, 2 * np.pi - 1, 4) + rng.uniform(-0.3, 0.3, 4):
+        x, y, z = rng.uniform(0.08, 0.2, 3)
+        meshes.append(
+            box((1.4 - x, 1.4 + x), (-y, y), (0, 2 * z), paint(rng)).moved(rigid.turn_about(0 * foot, [0, 0, heading]))
+        )
+    return [replace(mesh, vertices=foot + radius_m * mesh.vertices) for mesh in meshes]
+
+
+def _write_state(
+    folder: Path,
+    scene: Mesh,
+    cameras: list[Camera],
+    T_world_model: np.ndarray,
+    settings: SynthSettings,
+    rng: np.random.Generator,
+) -> None:
+    for kind in "images", "depth":
+        (folder / kind).mkdir(parents=True)
+    noise_sources = rng.spawn(len(cameras))
+
+    def write_frame(index: int) -> dict[str, Any]:
+        view: View = draw(scene, cameras[index]).moved(T_world_model)
+        depth_mm = 1000 * view.depth_m + noise_sources[index].normal(0, settings.noise_mm, view.keep.shape)
+        depth_mm = np.where(depth_mm < 65535, np.rint(depth_mm).clip(0), 0).astype(np.uint16)
+        colour = view.colour if settings.clutter else np.dstack([view.colour, view.keep * np.uint8(255)])
+        paths = {"file_path": f"images/{index:04d}.png", "depth_file_path": f"depth/{index:04d}.png"}
+        for path, pixels in zip(paths.values(), (colour, depth_mm), strict=True):
+            Image.fromarray(pixels).save(folder / path, compress_level=1)
+        return paths | {"transform_matrix": (view.camera.T_world_camera @ T_OPENGL_OPENCV).tolist()}
+
+    lens = cameras[0]
+    header = {"w": lens.width, "h": lens.height, "fl_x": lens.fx, "fl_y": lens.fy, "cx": lens.cx, "cy": lens.cy}
+    frames = parallel_map(write_frame, range(len(cameras)))
+    (folder / "transforms.json").write_text(
+        json.dumps({"camera_model": "OPENCV", **header, "frames": frames}, indent=1)
+    )

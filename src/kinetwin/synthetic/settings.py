@@ -1,0 +1,31 @@
+"""The options of a rendering, saved with its truth."""
+
+from dataclasses import dataclass
+
+from kinetwin.errors import InputError
+
+
+@dataclass(frozen=True)
+class SynthSettings:
+    seed: int = 0
+    """Chooses the object's proportions, its states and the world's frame."""
+    views: int = 40
+    """Per state, 1 to 1000."""
+    size: int = 400
+    """The side of an image in pixels, 32 to 2048."""
+    clutter: bool = False
+    """Stand the object on a floor among other things, with no masks."""
+    unaligned: bool = False
+    """Give each state a world of its own."""
+    noise_mm: float = 0.0
+    """The standard deviation of depth noise, 0 to 100."""
+
+    def __post_init__(self) -> None:
+        for option, value, low, high in (
+            ("--seed", self.seed, 0, 2**63),
+            ("--views", self.views, 1, 1000),
+            ("--size", self.size, 32, 2048),
+            ("--noise-mm", self.noise_mm, 0, 100),
+        ):
+            if not low <= value <= high:
+                raise InputError(f"{option} must be from {low} to {high}, not {value}")

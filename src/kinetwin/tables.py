@@ -1,0 +1,61 @@
+"""The tables that end a command."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from kinetwin.evaluation import JointError
+from kinetwin.kinematics.motion import JointType
+from kinetwin.kinematics.tree import Support
+from kinetwin.twin.model import Twin
+
+
+def print_joints(twin: Twin) -> None:
+    rows = [
+        [
+            joint.name,
+            joint.type,
+            joint.parent,
+            " ".join(f"{round(value, 2) + 0:5.2f}" for value in joint.axis),
+            _amount(joint.type, joint.upper - joint.lower, 1),
+            _support(joint.support),
+        ]
+        for joint in twin.joints
+    ]
+    _print(["joint", "type", "parent", "axis", "range", "support"], rows)
+
+
+def print_errors(errors: dict[str, JointError | None], found: int) -> None:
+    rows = [
+        [name, "not found"]
+        if error is None
+        else [
+            name,
+            error.found,
+            f"{error.axis_deg:.3f}°",
+            "" if error.pivot_m is None else f"{1000 * error.pivot_m:.2f} mm",
+            _amount(error.type, error.travel, 3),
+        ]
+        for name, error in errors.items()
+    ]
+    _print(["true joint", "found as", "axis error", "pivot error", "travel error"], rows)
+    print(f"Found {found} joints; the truth has {len(errors)}.")
+
+
+def _amount(joint_type: JointType, value: float, digits: int) -> str:
+    return f"{np.degrees(value):.{digits}f}°" if joint_type == "revolute" else f"{1000 * value:.{digits}f} mm"
+
+
+def _support(support: Support | None) -> str:
+    return "" if support is None else f"{support.matched_share:.0%}" + (" WEAK" if support.is_weak else "")
+
+
+def _print(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))  # names are text, not markup
+    Console().print(table)
