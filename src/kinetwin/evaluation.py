@@ -47,7 +47,7 @@ def compare_joints(twin: Twin, truth: Twin) -> dict[str, JointError | None]:
         errors[true.name] = JointError(
             joint.name,
             joint.type,
-            float(np.degrees(np.arcsin(min(np.linalg.norm(np.cross(axis, true_axis)), 1)))),
+            float(np.degrees(np.arcsin(rigid.length(np.cross(axis, true_axis)).clip(max=1)))),
             float(rigid.distance_to_line(hinge, origin, axis)) if joint.type == "revolute" else None,
             float(np.abs(np.sign(axis @ true_axis) * travel - true_travel).mean()),
         )

@@ -4,7 +4,7 @@ import re
 from pathlib import Path, PureWindowsPath
 
 from kinetwin.captures.capture import Capture
-from kinetwin.captures.files import Location, find, require
+from kinetwin.captures.files import Location, find, folder_of, require
 from kinetwin.captures.frames import Frame, load_capture
 from kinetwin.captures.transforms_json import read_entries
 
@@ -22,7 +22,7 @@ def recognise(location: Location) -> list[Location]:
     if isinstance(location, Path):
         location = location.absolute()
     name = f"transforms_train_{location.name}.json"
-    file = find(location.parent, name) if _CAMERA_FILE.fullmatch(name) else None
+    file = find(folder_of(location), name) if _CAMERA_FILE.fullmatch(name) else None
     return [file] if file else []
 
 
@@ -30,6 +30,6 @@ def read(file: Location, depth_unit_m: float) -> Capture:
     state, frames = _CAMERA_FILE.findall(file.name)[0], []
     for entry in read_entries(file):
         name = PureWindowsPath(entry.file_path).stem
-        colour, depth = (require(file.parent, f"{state}/train/{kind}/{name}.png") for kind in ("rgba", "depth"))
+        colour, depth = (require(folder_of(file), f"{state}/train/{kind}/{name}.png") for kind in ("rgba", "depth"))
         frames.append(Frame(colour, depth, None, entry.lens, entry.T_world_camera))
     return load_capture(str(file), frames, depth_unit_m)

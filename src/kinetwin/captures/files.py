@@ -5,6 +5,7 @@ import unicodedata
 import zipfile
 import zlib
 from pathlib import Path, PureWindowsPath
+from typing import cast
 
 from kinetwin.errors import InputError
 
@@ -27,6 +28,10 @@ def open_location(path: Path) -> Location:
         raise InputError(f"{archive}: not a whole ZIP file ({error})") from None
     inner = str(path.relative_to(archive))
     return find(root, inner) or require(unwrapped(root), inner)
+
+
+def folder_of(file: Location) -> Location:
+    return cast(Location, file.parent)
 
 
 def contents(folder: Location) -> list[Location]:
@@ -54,7 +59,7 @@ def find(folder: Location, relative: str) -> Location | None:
         if not found.is_dir():
             return None
         if name == ".." and isinstance(found, zipfile.Path):
-            found = found.parent
+            found = folder_of(found)
         elif (found / name).exists():
             found = found / name
         else:

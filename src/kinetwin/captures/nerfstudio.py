@@ -1,7 +1,7 @@
 """A nerfstudio folder with depth: `transforms.json` and the images that it names."""
 
 from kinetwin.captures.capture import Capture
-from kinetwin.captures.files import Location, find, require
+from kinetwin.captures.files import Location, find, folder_of, require
 from kinetwin.captures.frames import Frame, load_capture
 from kinetwin.captures.transforms_json import read_entries
 from kinetwin.errors import InputError
@@ -17,7 +17,7 @@ def recognise(location: Location) -> list[Location]:
 
 
 def read(file: Location, depth_unit_m: float) -> Capture:
-    folder, frames = file.parent, []
+    folder, frames = folder_of(file), []
     for index, entry in enumerate(read_entries(file)):
         if not entry.depth_file_path:
             raise InputError(f"{file}: frame {index} has no depth_file_path, and a scan needs depth")

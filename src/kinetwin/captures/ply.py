@@ -4,7 +4,6 @@ import io
 from typing import Any
 
 import numpy as np
-from trimesh.exchange.ply import load_ply
 
 from kinetwin.captures.capture import Capture
 from kinetwin.captures.cloud_views import capture_of_cloud
@@ -24,6 +23,8 @@ def recognise(location: Location) -> list[Location]:
 
 def read(file: Location, depth_unit_m: float) -> Capture:
     """`depth_unit_m` is for depth images, and does not apply."""
+    from trimesh.exchange.ply import load_ply  # slow to load
+
     data = read_bytes(file)
     try:
         with np.errstate(all="ignore"):

@@ -5,11 +5,15 @@ from numpy.typing import ArrayLike
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+    return vectors / np.maximum(length(vectors), 1e-30)[..., None]
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("...d,...d->...", first, second)
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(dot(vectors, vectors))
 
 
 def skew(vector: np.ndarray) -> np.ndarray:
@@ -71,7 +75,7 @@ def angle_of(T: np.ndarray) -> float:
 
 
 def distance_to_line(points: np.ndarray, origin: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    return np.linalg.norm((points - origin) @ skew(direction), axis=-1)
+    return length((points - origin) @ skew(direction))
 
 
 def look_at(eye: np.ndarray, target: np.ndarray) -> np.ndarray:

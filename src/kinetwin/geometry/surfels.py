@@ -1,5 +1,6 @@
 """Surfels: small oriented, coloured discs of surface, averaged from depth images."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from kinetwin.compute import kernel
 from kinetwin.geometry.rigid import apply, rotate, unit
 from kinetwin.geometry.views import View
 
-_MOST_SAMPLES = 5_000_000
+_MOST_SAMPLES = 8_000_000
 _GRAZING_COSINE = 0.2  # depth is unreliable at a flatter angle, and flying pixels look like it
 _SAME_SIDE_COSINE = 0.8
 
@@ -35,7 +36,7 @@ class Surfels:
 
     def merged(self, spacing_m: float) -> "Surfels":
         """One surfel per voxel and side, so that both faces of a thin panel survive."""
-        return _merged(np.column_stack([self.points, self.normals, self.colours, self.weights]), spacing_m)
+        return _merged([np.column_stack([self.points, self.normals, self.colours, self.weights])], len(self), spacing_m)
 
     def balanced_weights(self) -> np.ndarray:
         """Weights that favour rare directions: handles and edges pin a motion that large faces leave free."""
@@ -60,18 +61,20 @@ def voxel_keys(points: np.ndarray, size_m: float) -> np.ndarray:
 def surfels_of(views: list[View], spacing_m: float, pixel_m: float, noise_m: float) -> Surfels:
     stride = int(np.ceil(np.sqrt(sum(np.count_nonzero(view.keep) for view in views) / _MOST_SAMPLES))) or 1
     reach = int(np.clip(round(5 * noise_m / pixel_m), 1, 6))
-    samples = [
-        _oriented_pixels(
-            v.depth_m, v.colour, v.keep, v.camera.intrinsics, v.camera.T_world_camera, stride, reach, noise_m
-        )
-        for v in views
-    ]
-    return _merged(np.concatenate(samples), spacing_m)
+    images = [(v.depth_m, v.colour, v.keep, v.camera.intrinsics, v.camera.T_world_camera) for v in views]
+    most = sum(np.count_nonzero(view.keep[::stride, ::stride]) for view in views)
+    return _merged((_oriented_pixels(*image, stride, reach, noise_m) for image in images), most, spacing_m)
 
 
-def _merged(samples: np.ndarray, spacing_m: float) -> Surfels:
-    keys = voxel_keys(samples[:, :3], spacing_m)
-    sums = _sum_by_side(samples, keys, np.argsort(keys))
+def _merged(batches: Iterable[np.ndarray], most: int, spacing_m: float) -> Surfels:
+    """From batches of rows of point, normal, colour and weight, `most` in all."""
+    buckets = np.full(min(2 * most + 1, 1_000_003), -1)
+    links, keys, sums, count = np.empty(most, np.int64), np.empty(most, np.int64), np.empty((most, 10)), 0
+    for samples in batches:
+        count = _sum_by_side(samples, voxel_keys(samples[:, :3], spacing_m), buckets, links, keys, sums, count)
+    order = np.argsort(keys[:count], kind="stable")
+    voxel, sums = np.cumsum(np.diff(keys[order], prepend=-1) > 0), sums[order]
+    sums = sums[sums[:, 9] > 0.1 * np.bincount(voxel, sums[:, 9])[voxel]]  # rarer sides straddle an edge
     return Surfels(sums[:, :3] / sums[:, 9:], unit(sums[:, 3:6]), sums[:, 6:9] / sums[:, 9:], sums[:, 9].copy())
 
 
@@ -135,33 +138,32 @@ def _oriented_pixels(
 
 
 @kernel
-def _sum_by_side(samples: np.ndarray, keys: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Weighted sums over each voxel's samples, apart for each direction that they face."""
-    sums, count, start = np.empty((len(samples), 10)), 0, 0
-    while start < len(order):
-        first, end, total = count, start, 0.0
-        while end < len(order) and keys[order[end]] == keys[order[start]]:
-            i = order[end]
-            side, best = count, _SAME_SIDE_COSINE
-            for k in range(first, count):
+def _sum_by_side(
+    samples: np.ndarray,
+    sample_keys: np.ndarray,
+    buckets: np.ndarray,
+    links: np.ndarray,
+    keys: np.ndarray,
+    sums: np.ndarray,
+    count: int,
+) -> int:
+    """Add samples to a hash table of `count` weighted sums, one per voxel and direction. Returns the new count."""
+    for i in range(len(samples)):
+        bucket = sample_keys[i] % len(buckets)
+        side, best, k = count, _SAME_SIDE_COSINE, buckets[bucket]
+        while k >= 0:
+            if keys[k] == sample_keys[i]:
                 cosine = sums[k, 3] * samples[i, 3] + sums[k, 4] * samples[i, 4] + sums[k, 5] * samples[i, 5]
                 cosine /= np.sqrt(sums[k, 3] ** 2 + sums[k, 4] ** 2 + sums[k, 5] ** 2)
                 if cosine > best:
                     side, best = k, cosine
-            if side == count:
-                for d in range(10):
-                    sums[side, d] = 0
-                count += 1
-            for d in range(9):
-                sums[side, d] += samples[i, d] * samples[i, 9]
-            sums[side, 9] += samples[i, 9]
-            total += samples[i, 9]
-            end += 1
-        sides, count = count, first
-        for k in range(first, sides):
-            if sums[k, 9] > 0.1 * total:  # rarer sides are pixels whose normal straddled an edge
-                for d in range(10):
-                    sums[count, d] = sums[k, d]
-                count += 1
-        start = end
-    return sums[:count]
+            k = links[k]
+        if side == count:
+            keys[side], links[side], buckets[bucket] = sample_keys[i], buckets[bucket], side
+            for d in range(10):
+                sums[side, d] = 0
+            count += 1
+        for d in range(9):
+            sums[side, d] += samples[i, d] * samples[i, 9]
+        sums[side, 9] += samples[i, 9]
+    return count

@@ -28,12 +28,12 @@ class JointFits:
         return sum(self.costs.values()) - 2 * self.costs[joint_type]
 
 
-def fit_both_types(start: JointMotion, terms: Sequence[Term]) -> JointFits:
+def fit_both_types(start: JointMotion, terms: Sequence[Term], edges: np.ndarray) -> JointFits:
     state = terms[0].target
     body = np.concatenate([term.placed(start.T)[0] if term.backward else term.source.points for term in terms])
     centre = body.mean(0)
     scales_m = [*narrowing(0.7 * state.spacing_m, state.finest_m, 8), *[state.finest_m] * 4]
-    fitted = fit(start.beside(centre), terms, scales_m)
+    fitted = fit(start.beside(centre), terms, scales_m, edges)
     other_type: JointType = "prismatic" if start.type == "revolute" else "revolute"
     other = fit(nearest_joint_motion(other_type, fitted.T, centre), terms, scales_m[::2])
     motions = {motion.type: motion for motion in (fitted, other)}

@@ -8,13 +8,14 @@ import numpy as np
 
 from kinetwin.compute import kernel
 from kinetwin.geometry.observation import AGREEING_COSINE, Evidence, Observation
-from kinetwin.geometry.rigid import apply, dot, invert, rotate, unit
+from kinetwin.geometry.rigid import apply, dot, frame_around, invert, rotate, transform, unit
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.kinematics.motion import Motion
+from kinetwin.kinematics.motion import JointMotion, Motion, nearest_joint_motion
 
 AnyMotion = TypeVar("AnyMotion", bound=Motion)
 
 _OUTLINE_WEIGHT = 0.3
+_EDGE_PRIOR_RAD, _INDEPENDENT_SURFELS = np.radians(2), 100
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,23 @@ def narrowing(start_m: float, end_m: float, steps: int) -> list[float]:
     return list(np.geomspace(max(start_m, end_m), end_m, steps))
 
 
-def fit(motion: AnyMotion, terms: Sequence[Term], scales_m: Sequence[float]) -> AnyMotion:
-    """One step per scale. Surface further from its match than the scale counts for little."""
+def fit(
+    motion: AnyMotion, terms: Sequence[Term], scales_m: Sequence[float], edges: np.ndarray | None = None
+) -> AnyMotion:
+    """One step per scale. Surface further from its match than the scale counts for little.
+
+    A joint's axis leans towards the nearest of the parent's `edges` as far as the data leave it free to.
+    """
     for scale_m in scales_m:
-        hessian, gradient = normal_equations(motion, terms, scale_m)
+        hessian, gradient, weight = normal_equations(motion, terms, scale_m)
+        if edges is not None and isinstance(motion, JointMotion):
+            edge = max((*edges, *-edges), key=motion.axis.dot)
+            tilt = frame_around(motion.axis)[:2] @ np.cross(edge, motion.axis)
+            # A sensor's errors are smooth, so a part's many surfels are worth only a few independent ones.
+            stiffness = weight / _INDEPENDENT_SURFELS * (terms[0].target.finest_m / _EDGE_PRIOR_RAD) ** 2
+            stiffness /= 1 + (tilt @ tilt / (6 * _EDGE_PRIOR_RAD) ** 2) ** 2
+            hessian[1:3, 1:3] += stiffness * np.eye(2)
+            gradient[1:3] += stiffness * tilt
         damped = hessian + np.diag(1e-4 * hessian.diagonal() + 1e-9 * hessian.trace() + 1e-30)
         motion = motion.stepped(np.linalg.solve(damped, -gradient))
     return motion
@@ -67,16 +81,25 @@ def misfit(motion: Motion, terms: Sequence[Term], scale_m: float) -> float:
     return float(np.concatenate(costs).mean())
 
 
-def normal_equations(motion: Motion, terms: Sequence[Term], scale_m: float) -> tuple[np.ndarray, np.ndarray]:
-    """JᵀWJ and JᵀWr over the motion's parameters, with residuals in metres."""
+def shaken(motion: JointMotion, terms: Sequence[Term], directions: np.ndarray) -> JointMotion:
+    """The best of the motion and its shifts along some directions. A framed or ribbed panel can lock one rib off."""
+    state, centre = terms[0].target, motion.pivot
+    shifts = [np.zeros(3)] + [d * n * state.spacing_m for d in directions for n in (-7, -5, -3, -1.5, 1.5, 3, 5, 7)]
+    trials = [nearest_joint_motion(motion.type, motion.T @ transform(translation=shift), centre) for shift in shifts]
+    return min(trials, key=lambda trial: misfit(trial, terms, 0.5 * state.spacing_m))
+
+
+def normal_equations(motion: Motion, terms: Sequence[Term], scale_m: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """JᵀWJ and JᵀWr over the motion's parameters, with residuals in metres, and the sum of W."""
     twists = motion.twists()
-    system = np.zeros((twists.shape[1] + 1,) * 2)
+    system, total = np.zeros((twists.shape[1] + 1,) * 2), 0.0
     for term in terms:
         points, directions, residuals, weights = _residuals(term, motion.T, scale_m)
         if term.backward:  # the twists act in the frame that the motion leads to, where it is the target that moves
             points, directions = apply(motion.T, points), -rotate(motion.T, directions)
         _accumulate(system, np.ascontiguousarray(twists), points, directions, residuals, weights)
-    return system[:-1, :-1], system[:-1, -1]
+        total += weights.sum()
+    return system[:-1, :-1], system[:-1, -1], total
 
 
 def _residuals(term: Term, T: np.ndarray, scale_m: float) -> tuple[np.ndarray, ...]:

@@ -59,12 +59,18 @@ class JointMotion:
         offset = point - self.pivot
         return replace(self, pivot=self.pivot + self.axis * (offset @ self.axis) if self.type == "revolute" else point)
 
+    def is_leading(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """Which bits of surface move across their own plane. The others slide along it, and fit any travel."""
+        heading = self.axis if self.type == "prismatic" else rigid.unit((points - self.pivot) @ rigid.skew(self.axis))
+        return np.abs(rigid.dot(heading, normals)) > 0.5
+
     def track_coordinates(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2) in metres: what the motion leaves unchanged of each point's place."""
+        """(N, 3): two lengths that the motion leaves unchanged, then the one coordinate that it adds its travel to."""
         local = (points - self.pivot) @ rigid.frame_around(self.axis).T
         if self.type == "prismatic":
-            return local[:, :2]
-        return np.column_stack([np.hypot(local[:, 0], local[:, 1]), local[:, 2]])
+            return local
+        x, y, z = local.T
+        return np.column_stack([np.hypot(x, y), z, np.arctan2(y, x)])
 
     def twists(self) -> np.ndarray:
         """Parameters: travel, two tilts of the axis and, for a hinge, two shifts of it."""

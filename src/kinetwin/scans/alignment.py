@@ -1,13 +1,16 @@
 """Bringing two states into one frame, on the surface that stayed still."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from kinetwin.captures.capture import Capture
 from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
+from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.pair_features import propose_transforms
 from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
@@ -17,6 +20,8 @@ from kinetwin.scans.discovery import discover
 from kinetwin.scans.sampling import calibrate, observe
 
 log = logging.getLogger(__name__)
+
+Prior = Callable[[np.ndarray], float]
 
 _GUESSES, _POLISHED, _RIVALS = 60, 10, 4
 _VOTING_POINTS, _COARSE_SURFELS = 1000, 12_000
@@ -44,7 +49,9 @@ def _nudged(terms: list[Term]) -> np.ndarray:
     given = FreeMotion(np.eye(4), state.surfels.points.mean(0))
     nudged = _polished(given, terms)
     gain = misfit(given, terms, state.tolerance_m) - misfit(nudged, terms, state.tolerance_m)
-    return nudged.T if gain > 0.02 and _lost(given.T, nudged.T, terms) < 0.02 else given.T
+    shift_m = rigid.length(rigid.apply(nudged.T - given.T, terms[0].source.points)).mean()
+    is_slight = shift_m < 2 * state.spacing_m and _lost(given.T, nudged.T, terms) < 0.02
+    return nudged.T if gain > 0.02 and is_slight else given.T
 
 
 def _is_plainly_right(T: np.ndarray, terms: list[Term]) -> bool:
@@ -64,7 +71,13 @@ def _search(
     )
     coarse = first.coarser(spacing_m), second.coarser(spacing_m)
     terms = _terms(*coarse, 1500, rng)
-    ranked = _ranked_guesses(captures, *coarse, terms, rng)
+    slack_rad = captures[0].up_slack_rad + captures[1].up_slack_rad
+
+    def upright(T: np.ndarray) -> float:
+        tilt_rad = np.arccos(np.clip(captures[0].up @ rigid.rotate(T, captures[1].up), -1, 1))
+        return float(0.5 + 0.5 * np.exp(-((tilt_rad / slack_rad) ** 2)))
+
+    ranked = _ranked_guesses(*coarse, terms, upright, rng)
     best, given_overlap = ranked[0][1], _overlap(T_given, terms)
     # A shared frame is believed even if a large part overlaps more, since it says which side is the base.
     # But matches that the best guess keeps as well, such as a floor's, are no sign of one.
@@ -78,54 +91,73 @@ def _search(
         )
 
     log.info("Aligning the states")
-    fine_terms = _terms(first, second, 3000, rng)
-    rivals: list[tuple[float, np.ndarray]] = []
-    for score, T, prior in ranked:
-        if score >= 0.6 * ranked[0][0] and all(rigid.angle_of(other.T @ T) > 0.4 for _, other in rivals):
-            rivals.append((prior, _polished(FreeMotion(T, first.surfels.points.mean(0)), fine_terms).T))
-    if len(rivals) == 1:
-        return rivals[0][1]
-    # A shut box fits itself many ways, but only one of them lets the moved surface fit too.
-    return max(rivals[:_RIVALS], key=lambda rival: rival[0] * _explained(coarse[0], coarse[1].moved(rival[1]), rng))[1]
+    rivals: list[np.ndarray] = []
+    for score, T in ranked:
+        is_distinct = all(rigid.angle_of(other.T @ T) > 0.4 for other in rivals)
+        if is_distinct and score / upright(T) >= 0.55 * ranked[0][0] and len(rivals) < _RIVALS:
+            rivals.append(T)
+    T = rivals[0]
+    if len(rivals) > 1:  # a shut box fits itself many ways, but only one of them lets the moved surface fit too
+        T = max((_explained(*coarse, rival, upright, rng) for rival in rivals), key=lambda explained: explained[0])[1]
+
+    return _best_nearby(T, first, second, rng)
+
+
+def _best_nearby(T: np.ndarray, first: Observation, second: Observation, rng: np.random.Generator) -> np.ndarray:
+    """Flat faces slide on each other and catch at every step in the surface, so try along each of their axes."""
+    few, many = (_terms(first, second, count, rng) for count in (500, 3000))
+    centre = first.surfels.points.mean(0)
+    T = _polished(FreeMotion(T, centre), few).T
+    shifts_m = np.linspace(-0.5, 0.5, 41) * rigid.length(first.surfels.points - centre).max()
+    starts = []
+    for axis in box_axes(first.surfels):
+        line = [rigid.transform(translation=shift_m * axis) @ T for shift_m in shifts_m]
+        scores = np.array([_score([one], few, slack_m=0.5 * (shifts_m[1] - shifts_m[0])) for one in line])
+        starts += [(scores[i], line[i]) for i in np.flatnonzero(scores == maximum_filter(scores, 3)) if shifts_m[i]]
+    best = [T, *(start for _, start in sorted(starts, key=lambda start: -start[0])[:3])]
+    polished = parallel_map(lambda start: _polished(FreeMotion(start, centre), many).T, best)
+    return max(polished, key=lambda one: _score([one], many))
 
 
 def _ranked_guesses(
-    captures: list[Capture], first: Observation, second: Observation, terms: list[Term], rng: np.random.Generator
-) -> list[tuple[float, np.ndarray, float]]:
-    """Distinct transforms, best first, each between its score and how well it keeps the states upright."""
+    first: Observation, second: Observation, terms: list[Term], upright: Prior, rng: np.random.Generator
+) -> list[tuple[float, np.ndarray]]:
+    """Distinct transforms with their scores, best first."""
     spacing_m, centre = first.spacing_m, first.surfels.points.mean(0)
     step_m = spacing_m * np.sqrt(max(len(first.surfels), len(second.surfels), _VOTING_POINTS) / _VOTING_POINTS)
     source, target = (state.surfels.merged(step_m) for state in (second, first))
     source, target = (surfels[surfels.sample(_VOTING_POINTS, rng)] for surfels in (source, target))
-    slack_rad = captures[0].up_slack_rad + captures[1].up_slack_rad
 
-    def upright(T: np.ndarray) -> float:
-        tilt_rad = np.arccos(np.clip(captures[0].up @ rigid.rotate(T, captures[1].up), -1, 1))
-        return float(0.5 + 0.5 * np.exp(-((tilt_rad / slack_rad) ** 2)))
-
-    def settled(guesses: list[np.ndarray], some: list[Term], start_m: float) -> list[tuple[float, np.ndarray, float]]:
+    def settled(guesses: list[np.ndarray], some: list[Term], start_m: float) -> list[tuple[float, np.ndarray]]:
         scales_m = narrowing(start_m, 0.4 * start_m, 8)
         fitted = parallel_map(lambda T: fit(FreeMotion(T, centre), some, scales_m).T, guesses)
-        kept: list[tuple[float, np.ndarray, float]] = []
-        for entry in sorted(((_score([T], some) * upright(T), T, upright(T)) for T in fitted), key=lambda e: -e[0]):
+        kept: list[tuple[float, np.ndarray]] = []
+        for entry in sorted(((_score([T], some) * upright(T), T) for T in fitted), key=lambda e: -e[0]):
             if all(
-                np.linalg.norm(rigid.apply(entry[1] - T, source.points), axis=1).max() > 2 * step_m for _, T, _ in kept
+                np.linalg.norm(rigid.apply(entry[1] - T, source.points), axis=1).max() > 2 * step_m for _, T in kept
             ):
                 kept.append(entry)
         return kept
 
     guesses = propose_transforms(source, target, step_m, _GUESSES, upright)
     rough = settled(guesses, [term.thinned(200, rng) for term in terms], step_m)
-    return settled([T for _, T, _ in rough[:_POLISHED]], terms, spacing_m)
+    return settled([T for _, T in rough[:_POLISHED]], terms, spacing_m)
 
 
-def _explained(first: Observation, second: Observation, rng: np.random.Generator) -> float:
-    """The score of aligned states once their parts may move, less a price for each part."""
-    found = [proposal.motion for proposal in discover(compare(first, second), rng, most_rounds=1)]
-    terms = _terms(second, first, 3000, rng)
-    scores = [_score([np.eye(4), *(motion.T for motion in found[:n])], terms) - 0.03 * n for n in range(len(found) + 1)]
-    log.debug("explained %s", np.round(scores, 2))
-    return max(scores) + 0.3 * scores[0]  # of two sides of a hinge, the larger is the base
+def _explained(
+    first: Observation, second: Observation, T: np.ndarray, upright: Prior, rng: np.random.Generator
+) -> tuple[float, np.ndarray]:
+    """An alignment's score once parts may move, at a price each; and the alignment, on the likeliest base."""
+    second = second.moved(T)
+    found = discover(compare(first, second), rng, most_rounds=1)
+    terms, motions = _terms(second, first, 3000, rng), [np.eye(4), *(part.motion.T for part in found)]
+    prices = np.cumsum([0, *(0.02 + 0.15 * (1 - part.plausibility) for part in found)])
+    scores = [_score(motions[: count + 1], terms) - price for count, price in enumerate(prices)]
+    # The base is the side of a joint that stays upright or, failing that, the one that shows more.
+    bases = [(rigid.invert(motion) @ T, _score([motion], terms)) for motion in motions[: np.argmax(scores) + 1]]
+    T, share = max(bases, key=lambda base: upright(base[0]) + 0.2 * base[1])
+    log.debug("explained %s, upright %.2f", np.round(scores, 2), upright(T))
+    return upright(T) * (max(scores) + 0.1 * share), T
 
 
 def _terms(first: Observation, second: Observation, count: int, rng: np.random.Generator) -> list[Term]:
@@ -152,10 +184,10 @@ def _lost(T_before: np.ndarray, T_after: np.ndarray, terms: list[Term]) -> float
     return float(max(np.mean(was & now) for was, now in zip(_matched(T_before, terms), after, strict=True)))
 
 
-def _score(transforms: list[np.ndarray], terms: list[Term]) -> float:
+def _score(transforms: list[np.ndarray], terms: list[Term], slack_m: float = 0.0) -> float:
     """0 to 1: matches of like colour count for, and free space against. Each surfel takes its best transform."""
     scores = []
     for term in terms:
-        evidence = [term.target.probe(*term.placed(T)) for T in transforms]
+        evidence = [term.target.probe(*term.placed(T), slack_m) for T in transforms]
         scores.append(np.max([term.likeness(one) - 0.3 * one.contradicted for one in evidence], axis=0).mean())
     return float(max(np.mean(scores) + 0.1, 0.0) / 1.1)

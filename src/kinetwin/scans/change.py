@@ -24,8 +24,13 @@ class Side:
     def term(self, chosen: np.ndarray) -> Term:
         return Term(self.own.surfels[chosen], self.other, self.is_second)
 
-    def probe(self, T_second_first: np.ndarray, chosen: np.ndarray, slack_m: float = 0.0) -> Evidence:
-        return self.other.probe(*self.term(chosen).placed(T_second_first), slack_m)
+    def probe(self, T_second_first: np.ndarray, chosen: np.ndarray) -> Evidence:
+        return self.other.probe(*self.term(chosen).placed(T_second_first))
+
+    def probe_all(self, T_second_first: np.ndarray) -> Evidence:
+        """Forgiving enough for a whole part, which may be a little bent."""
+        placed = Term(self.own.surfels, self.other, self.is_second).placed(T_second_first)
+        return self.other.probe(*placed, 0.2 * self.own.warp_m)
 
 
 Sides = tuple[Side, Side]

@@ -133,11 +133,12 @@ def _attached(points: np.ndarray, moved: np.ndarray, planes: list[Plane], spacin
 
 
 def _surrounds(plane: Plane, scene: Surfels, body: np.ndarray, spacing_m: float) -> bool:
-    """Whether the plane reaches well past the body on several sides, as none of the object's own faces does."""
+    """Whether the plane reaches well past the body on opposite sides, as none of the object's own faces does."""
     angles = np.arange(8) * np.pi / 4
     directions = np.column_stack([np.cos(angles), np.sin(angles)]) @ frame_around(plane.normal)[:2]
     low, high = np.quantile(body @ directions.T, [0.02, 0.98], axis=0)
     width_m = np.median(high - low)
     beyond = scene.points[plane.holds(scene)] @ directions.T > high + 0.05 * width_m
     areas_m2 = beyond.sum(0) * spacing_m**2
-    return bool(np.sum(areas_m2 > 0.02 * width_m**2) >= 4 and beyond.any(1).sum() * spacing_m**2 > 0.3 * width_m**2)
+    is_wide = areas_m2 > 0.02 * width_m**2
+    return bool((is_wide[:4] & is_wide[4:]).any() and beyond.any(1).sum() * spacing_m**2 > 0.3 * width_m**2)

@@ -8,10 +8,11 @@ from kinetwin.compute import parallel_map
 from kinetwin.geometry.boxes import box_axes, commonest_direction
 from kinetwin.geometry.rigid import invert
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.kinematics.fitting import fit, narrowing
+from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, shaken
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.track import Track
 from kinetwin.scans.change import FEWEST_SURFELS, Side, Sides
-from kinetwin.scans.physics import Physics
+from kinetwin.scans.physics import Physics, benefit_of_doubt
 from kinetwin.scans.pieces import Piece, patch_numbers, split_into_pieces
 from kinetwin.scans.proposals import Proposal, Targets, propose
 
@@ -26,6 +27,7 @@ class _Ledger:
     side: Side
     patches: np.ndarray  # (N,)
     worth: np.ndarray  # (N,) of landing on each surfel
+    shadowed: np.ndarray  # (N,) bool: an accepted motion may have carried it out of sight
 
     @property
     def unexplained(self) -> np.ndarray:
@@ -46,8 +48,11 @@ def discover(sides: Sides, rng: np.random.Generator, most_rounds: int = 6) -> li
     """In rounds: split what is unexplained into pieces, propose motions, and accept those that explain most."""
     if sides[0].still.sum() < FEWEST_SURFELS:
         return []
-    physics = Physics(sides[0].own.surfels[sides[0].still], sides[0].own.spacing_m)
-    ledgers = [_Ledger(side, patch_numbers(side), np.where(side.still, _STILL_WORTH, 1.0)) for side in sides]
+    physics = Physics(sides)
+    ledgers = [
+        _Ledger(side, patch_numbers(side), np.where(side.still, _STILL_WORTH, 1.0), np.zeros_like(side.still))
+        for side in sides
+    ]
     least_gain = max(FEWEST_SURFELS, 0.002 * sum(side.moved.sum() for side in sides))
     found: list[Proposal] = []
     for _ in range(most_rounds):
@@ -85,9 +90,10 @@ def _accept(
         return [_claims(proposal.motion, ledger, some) for ledger, some in zip(ledgers, witnesses, strict=True)]
 
     def gain(index: int) -> float:
-        total = fresh = 0.0
+        total, fresh, credit = 0.0, 0.0, benefit_of_doubt(proposals[index].plausibility)
         for state, claims in enumerate(testimonies[index]):
             weights = stands_for[state] * claims.likeness * (ledgers[state].worth[claims.own] == 1)
+            weights[ledgers[state].shadowed[claims.own] & ledgers[1 - state].shadowed[claims.theirs]] *= credit
             worth = ledgers[1 - state].worth[claims.theirs]
             total, fresh = total + weights @ worth, fresh + weights @ (worth == 1)
         # Landing on still surface adds to a case, but cannot make one.
@@ -95,7 +101,8 @@ def _accept(
 
     proposals, testimonies = list(proposals), parallel_map(testimony, proposals)
     accepted, waiting, widened = [], list(range(len(proposals))), set()
-    while waiting and gain(best := max(waiting, key=gain)) > least_gain:
+    while waiting := [index for index in waiting if gain(index) > least_gain]:
+        best = max(waiting, key=lambda index: gain(index) * proposals[index].plausibility ** 3)
         if best not in widened:  # it competes again, on its refined motion
             widened.add(best)
             proposals[best] = _widened(proposals[best].motion, ledgers, physics, rng)
@@ -116,24 +123,42 @@ def _claims(motion: JointMotion, ledger: _Ledger, chosen: np.ndarray) -> _Claims
 
 
 def _strike_off(motion: JointMotion, ledgers: list[_Ledger]) -> None:
+    leading = []
     for state, claims in enumerate([_claims(motion, ledger, np.flatnonzero(ledger.unexplained)) for ledger in ledgers]):
         ledgers[state].worth[claims.own] = ledgers[1 - state].worth[claims.theirs] = 0
-    for ledger, other in zip(ledgers, ledgers[::-1], strict=True):  # and what lies between the surfels landed on
-        rest = np.flatnonzero(ledger.worth == 1)
-        target = ledger.side.probe(motion.T, rest).target
-        ledger.worth[rest[(target >= 0) & (other.worth[target] == 0)]] = 0
+        body = ledgers[state].side.own.surfels[claims.own]
+        leading.append(body.points[motion.is_leading(body.points, body.normals)])
+    points = np.concatenate(leading)
+    for ledger, other in zip(ledgers, ledgers[::-1], strict=True):
+        rest, state = np.flatnonzero(ledger.worth == 1), ledger.side.own
+        evidence = ledger.side.probe(motion.T, rest)
+        ledger.worth[rest[evidence.matched & (other.worth[evidence.target] == 0)]] = 0  # between those landed on
+        if len(points):
+            on_track = Track(motion, points, state.spacing_m).cells_away(state.surfels.points[rest]) < 2
+            ledger.shadowed[rest[on_track & ~evidence.contradicted]] = True
 
 
 def _widened(motion: JointMotion, ledgers: list[_Ledger], physics: Physics, rng: np.random.Generator) -> Proposal:
     """Refit a piece's motion to all the unexplained surface that goes with it, in both states."""
     state = ledgers[0].side.own
-    for start_m in (state.spacing_m, state.tolerance_m):
+
+    def body(motion: JointMotion, rim: int) -> tuple[list[Term], Surfels]:
         claims = [_claims(motion, ledger, np.flatnonzero(ledger.unexplained)) for ledger in ledgers]
         terms = []
         for ledger, own, theirs in zip(ledgers, claims, claims[::-1], strict=True):
             seeds, is_open = np.r_[own.own, theirs.theirs], ledger.worth == 1
-            body = ledger.side.own.graph.grown(seeds[is_open[seeds]], 2, is_open)
-            terms.append(ledger.side.term(body).thinned(1000, rng))
-        motion = fit(motion, terms, narrowing(start_m, state.finest_m, 5))
-    whole = Surfels.joined([terms[0].source, terms[1].source.moved(invert(motion.T))])
-    return Proposal(motion, physics.plausibility(motion, whole, box_axes(whole)) if len(whole) else 0.0)
+            terms.append(ledger.side.term(ledger.side.own.graph.grown(seeds[is_open[seeds]], rim, is_open)))
+        return terms, Surfels.joined([terms[0].source, terms[1].source.moved(invert(motion.T))])
+
+    terms, whole = body(motion, 4)
+    if len(whole) < FEWEST_SURFELS:
+        return Proposal(motion, 0.0)
+    axes, terms = box_axes(whole), [term.thinned(300, rng) for term in terms]
+    starts = shaken(motion, terms, axes[1:]), physics.straightened(motion.beside(whole.points.mean(0)))
+    fits = [fit(start, terms, narrowing(state.spacing_m, state.finest_m, 6)) for start in starts]
+    motion = min(
+        fits, key=lambda one: misfit(one, terms, state.tolerance_m) - 0.3 * physics.placement(one, whole, axes)
+    )
+    terms, whole = body(motion, 2)
+    motion = fit(motion, [term.thinned(1000, rng) for term in terms], narrowing(state.tolerance_m, state.finest_m, 5))
+    return Proposal(motion, physics.plausibility(motion, whole, axes) if len(whole) else 0.0)

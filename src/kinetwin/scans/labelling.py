@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from kinetwin.compute import parallel_map
-from kinetwin.geometry.observation import Evidence, Observation
+from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.potts import smoothest_labels
-from kinetwin.geometry.rigid import apply, dot, unit
+from kinetwin.geometry.rigid import dot
 from kinetwin.kinematics.fitting import Term
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.track import Track
 from kinetwin.scans.change import FEWEST_SURFELS, Side, Sides
 
 BASE, STRAY = 0, -1  # motion k is label k + 1. A stray, such as a hand, moved but fits no joint
@@ -29,7 +29,7 @@ _SMOOTH, _RIDGE, _BACK_TO_BACK, _HOLLOW = 0.4, 0.2, 0.1, 0.03
 class Labelling:
     labels: list[np.ndarray]  # per state, (N,)
     targets: list[np.ndarray]  # per state, (N, L): the surfel that each label lays it on, or -1
-    contradicted: list[np.ndarray]  # per state, (N, L)
+    excluded: list[np.ndarray]  # per state, (N, L): the label would put it in free space, or it is off that track
 
     def paired(self, state: int, label: int) -> np.ndarray:
         """The part's surfels that land on the same part in the other state."""
@@ -41,8 +41,7 @@ def label_surfels(sides: Sides, motions: list[JointMotion]) -> Labelling:
     transforms = [np.eye(4), *(motion.T for motion in motions)]
     targets, contradicted = [], []
     for side in sides:
-        everything = np.arange(len(side.own.surfels))
-        evidence: list[Evidence] = [side.probe(T, everything, 0.2 * side.own.warp_m) for T in transforms]
+        evidence = parallel_map(side.probe_all, transforms)
         targets.append(np.column_stack([one.target for one in evidence]))
         contradicted.append(np.column_stack([one.contradicted for one in evidence]))
     penalties = parallel_map(lambda side: _cut_penalties(side.own), sides)
@@ -63,7 +62,8 @@ def label_surfels(sides: Sides, motions: list[JointMotion]) -> Labelling:
     coplanar = parallel_map(lambda side: _coplanar(side, transforms), sides)
     astray = _off_track_costs(sides, motions, targets)
     alone = parallel_map(lambda state: solve(state, None), (0, 1))
-    return Labelling(parallel_map(lambda state: solve(state, alone[1 - state]), (0, 1)), targets, contradicted)
+    excluded = [contradicted[s] | np.pad(astray[s] >= _OFF_TRACK[1][1], ((0, 0), (1, 0))) for s in (0, 1)]
+    return Labelling(parallel_map(lambda state: solve(state, alone[1 - state]), (0, 1)), targets, excluded)
 
 
 def _off_track_costs(sides: Sides, motions: list[JointMotion], targets: list[np.ndarray]) -> list[np.ndarray]:
@@ -73,24 +73,16 @@ def _off_track_costs(sides: Sides, motions: list[JointMotion], targets: list[np.
     """
 
     def costs(label: int) -> list[np.ndarray]:
-        motion, tracks, cores = motions[label - 1], [], []
+        motion, cores = motions[label - 1], []
         for side, target in zip(sides, targets, strict=True):
             surfels = side.own.surfels
-            tracks.append(motion.track_coordinates(surfels.points))
-            sole = np.flatnonzero((target[:, label] >= 0) & ((target >= 0).sum(1) == 1))
-            heading = unit(apply(motion.scaled(1e-3).T, surfels.points[sole]) - surfels.points[sole])
-            leading = np.zeros(len(surfels), bool)
-            leading[sole[np.abs(dot(heading, surfels.normals[sole])) > 0.5]] = True
-            cores += [tracks[-1][group] for group in side.own.graph.groups(leading, least=FEWEST_SURFELS // 2)]
+            sole = (target[:, label] >= 0) & ((target >= 0).sum(1) == 1)
+            leading = sole & motion.is_leading(surfels.points, surfels.normals)
+            cores += [surfels.points[group] for group in side.own.graph.groups(leading, least=FEWEST_SURFELS // 2)]
         if not cores:
-            return [np.zeros(len(track)) for track in tracks]
-        spacing_m, core = sides[0].own.spacing_m, np.concatenate(cores)
-        corner = core.min(0) - 20 * spacing_m
-        outside = np.ones((np.ptp(core, axis=0) / spacing_m + 41).astype(int), bool)
-        outside[tuple(((core - corner) / spacing_m).astype(int).T)] = False
-        table = np.interp(distance_transform_edt(outside), *_OFF_TRACK)
-        cells = [np.clip((track - corner) / spacing_m, 0, np.array(table.shape) - 1).astype(int) for track in tracks]
-        return [table[cell[:, 0], cell[:, 1]] for cell in cells]
+            return [np.zeros(len(target)) for target in targets]
+        track = Track(motion, np.concatenate(cores), sides[0].own.spacing_m)
+        return [np.interp(track.cells_away(side.own.surfels.points), *_OFF_TRACK) for side in sides]
 
     by_label = parallel_map(costs, range(1, len(motions) + 1))
     return [np.reshape([one[s] for one in by_label], (-1, len(targets[s]))).T for s in (0, 1)]

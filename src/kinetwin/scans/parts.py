@@ -8,20 +8,22 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from kinetwin.compute import parallel_map
-from kinetwin.geometry.rigid import invert
+from kinetwin.geometry.boxes import box_axes
+from kinetwin.geometry.rigid import apply, invert, length
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.choice import JointFits, fit_both_types
 from kinetwin.kinematics.fitting import Term
 from kinetwin.kinematics.motion import JointMotion, JointType
 from kinetwin.kinematics.tree import Support
-from kinetwin.scans.change import FEWEST_SURFELS, Side, Sides
+from kinetwin.scans.change import FEWEST_SURFELS, Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
+from kinetwin.scans.physics import LIKELY, benefit_of_doubt
 from kinetwin.scans.proposals import Proposal
 from kinetwin.twin.assembly import MovingPart
 
 log = logging.getLogger(__name__)
 
-_MOST_PASSES = 4
+_MOST_PASSES = 3
 _WEAK_SHARE, _WEAK_MARGIN = 0.25, 0.05
 _FITTED_SURFELS = 4000  # per part and state
 
@@ -30,6 +32,7 @@ _FITTED_SURFELS = 4000  # per part and state
 class Parts:
     motions: list[JointMotion]  # of labels 1, 2, ...
     type_margins: list[float]
+    plausibilities: list[float]
     labelling: Labelling
 
     def base(self, sides: Sides) -> Surfels:
@@ -40,7 +43,7 @@ class Parts:
         for label, (motion, margin) in enumerate(zip(self.motions, self.type_margins, strict=True), 1):
             labelling = self.labelling
             share = max(labelling.paired(s, label).sum() / max((labelling.labels[s] == label).sum(), 1) for s in (0, 1))
-            is_weak = bool(share < _WEAK_SHARE or margin < _WEAK_MARGIN)
+            is_weak = bool(share < _WEAK_SHARE or margin < _WEAK_MARGIN or self.plausibilities[label - 1] < LIKELY)
             support = Support(matched_share=round(share, 3), type_margin=round(margin, 3), is_weak=is_weak)
             parts.append(MovingPart(self._surfels(sides, label, motion.T), motion, support))
         return parts
@@ -51,24 +54,34 @@ class Parts:
 
 
 def settle(sides: Sides, proposals: list[Proposal], hint: Sequence[JointType], rng: np.random.Generator) -> Parts:
-    labelling = label_surfels(sides, [proposal.motion for proposal in proposals])
+    edges = box_axes(sides[0].own.surfels[sides[0].still]) if proposals else np.eye(3)
+    proposals, labelling = _pruned(sides, proposals, len(hint) or len(proposals))
     margins: list[float] = []
-    for _ in range(_MOST_PASSES):
-        labels = _needed(sides, labelling, proposals, len(hint) or len(proposals))
-        if len(margins) == len(labels) == len(proposals):
-            break
-        proposals = [proposals[label - 1] for label in labels]
-        jobs = [
-            (one.motion, _terms(sides, labelling, label, rng)) for one, label in zip(proposals, labels, strict=True)
-        ]
-        fits = parallel_map(lambda job: fit_both_types(*job), jobs)
+    for passes_left in reversed(range(_MOST_PASSES)):
+        jobs = [(one.motion, _terms(sides, labelling, label, rng)) for label, one in enumerate(proposals, 1)]
+        fits = parallel_map(lambda job: fit_both_types(*job, edges), jobs)
         chosen = list(zip(proposals, fits, _types(fits, hint), strict=True))
         proposals = [replace(proposal, motion=both.motions[joint_type]) for proposal, both, joint_type in chosen]
         margins = [both.margin(joint_type) for _, both, joint_type in chosen]
-        labelling = label_surfels(sides, [proposal.motion for proposal in proposals])
+        shifts_m = [
+            length(apply(old.T - new.motion.T, terms[0].source.points)).mean()
+            for (old, terms), new in zip(jobs, proposals, strict=True)
+        ]
+        if not passes_left or max(shifts_m, default=0) < 0.5 * sides[0].own.finest_m:
+            break
+        proposals, labelling = _pruned(sides, proposals, len(proposals))
     if len(proposals) < len(hint):
         log.warning("The hint names %d joints, but the scans show %d", len(hint), len(proposals))
-    return Parts([proposal.motion for proposal in proposals], margins, labelling)
+    return Parts([one.motion for one in proposals], margins, [one.plausibility for one in proposals], labelling)
+
+
+def _pruned(sides: Sides, proposals: list[Proposal], most: int) -> tuple[list[Proposal], Labelling]:
+    while True:
+        labelling = label_surfels(sides, [proposal.motion for proposal in proposals])
+        labels = _needed(sides, labelling, proposals)[:most]
+        if len(labels) == len(proposals):
+            return proposals, labelling
+        proposals = [proposals[label - 1] for label in labels]
 
 
 def _types(fits: list[JointFits], hint: Sequence[JointType]) -> list[JointType]:
@@ -86,31 +99,35 @@ def _terms(sides: Sides, labelling: Labelling, label: int, rng: np.random.Genera
     return terms
 
 
-def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal], most: int) -> list[int]:
-    """The labels left after dropping, latest first, each whose surface the others explain as well.
+def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> list[int]:
+    """The labels left after dropping, weakest first, each whose surface the others explain as well.
 
     This merges pieces that move as one, connected or not.
     """
     labels = list(range(1, len(proposals) + 1))
     transforms = [np.eye(4), *(proposal.motion.T for proposal in proposals)]
-    for label in reversed(range(1, len(proposals) + 1)):
-        rivals = [BASE, *(other for other in labels if other != label)]
-        paired = [np.flatnonzero(labelling.paired(state, label)) for state in (0, 1)]
-        sole = [_sole(sides[s], labelling.targets[s], paired[s], label, rivals, transforms) for s in (0, 1)]
-        moved = sum((side.moved & (own == label)).sum() for side, own in zip(sides, labelling.labels, strict=True))
-        plausibility = proposals[label - 1].plausibility
-        log.debug("label %d: %s sole matches, %d moved, plausibility %.2f", label, sole, moved, plausibility)
-        # The less a motion looks like a mechanism, the more of the part must be seen in both states.
-        if min(*sole, moved) < FEWEST_SURFELS or sum(sole) < min(0.05 / plausibility**2, 0.6) * moved:
-            labels.remove(label)
-    return labels[:most]
 
+    def sole(state: int, label: int, rivals: list[int], apart_m: float) -> np.ndarray:
+        """Surfels that the label pairs up, and that no rival matches or takes to nearly the same place."""
+        targets, is_rival = labelling.targets[state], np.isin(np.r_[: len(transforms), STRAY], [STRAY, *rivals])
+        members = np.flatnonzero((targets[:, label] >= 0) & ~is_rival[labelling.labels[state]])
+        members = members[~is_rival[labelling.labels[1 - state][targets[members, label]]]]
+        members = members[(targets[members][:, rivals] < 0).all(1)]
+        term = sides[state].term(members)
+        own = term.placed(transforms[label])[0]
+        return members[np.all([length(term.placed(transforms[r])[0] - own) > apart_m for r in rivals], axis=0)]
 
-def _sole(
-    side: Side, targets: np.ndarray, members: np.ndarray, label: int, rivals: list[int], transforms: list[np.ndarray]
-) -> int:
-    """How many of the members no rival matches, or even takes to nearly the same place."""
-    term = side.term(members)
-    own = term.placed(transforms[label])[0]
-    apart = [np.linalg.norm(term.placed(transforms[rival])[0] - own, axis=1) > side.own.warp_m for rival in rivals]
-    return int(np.sum(np.all(apart, axis=0) & (targets[members][:, rivals] < 0).all(1)))
+    def strength(label: int) -> tuple[float, float]:
+        """1 or more for a part; then, for ties, its plausibility."""
+        rivals, plausibility = [BASE, *(other for other in labels if other != label)], proposals[label - 1].plausibility
+        own = [sole(state, label, rivals, sides[0].own.warp_m / plausibility**2) for state in (0, 1)]
+        demanding = sum(labelling.excluded[s][own[s]][:, rivals].all(1).sum() for s in (0, 1))
+        case = max(demanding, sum(map(len, own)) * benefit_of_doubt(plausibility))
+        moved = sum((side.moved & (all_ == label)).sum() for side, all_ in zip(sides, labelling.labels, strict=True))
+        needed = max(min(0.05 / plausibility**2, 0.25) * moved, FEWEST_SURFELS)
+        seen_to_move = sum(side.moved[members].sum() for side, members in zip(sides, own, strict=True))
+        return min(min(*map(len, own), seen_to_move) / FEWEST_SURFELS, case / needed), plausibility
+
+    while labels and (weakest := min((*strength(label), -label) for label in labels))[0] < 1:
+        labels.remove(-weakest[2])
+    return labels

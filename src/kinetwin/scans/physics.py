@@ -1,25 +1,39 @@
 """How believable a motion is as a mechanism. It breaks ties between motions that fit alike, and vetoes none."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.ndimage import maximum_filter, minimum_filter
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes
-from kinetwin.geometry.neighbours import OrientedIndex
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import Surfels, voxel_keys
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.scans.change import Sides
+
+
+LIKELY = 0.55  # a plausibility below this has a hinge in the air, or a collision
+
+_OBSTACLES = 10_000  # sampled per state
+_CELL = 2.5  # surfel spacings
+
+
+def benefit_of_doubt(plausibility: float) -> float:
+    """How far a motion may claim surface that another could have hidden: only a likely mechanism may."""
+    return float(np.interp(plausibility, (0.8, 0.93), (0, 1)))
 
 
 class Physics:
-    def __init__(self, still: Surfels, spacing_m: float) -> None:
+    def __init__(self, sides: Sides) -> None:
+        still, spacing_m = sides[0].own.surfels[sides[0].still], sides[0].own.spacing_m
         self.axes = box_axes(still)
         self.size_m = float(np.ptp(still.points @ self.axes.T, axis=0).max())
-        self._still, self._spacing_m = still, spacing_m
-        self._index = OrientedIndex(still.points, still.normals)
-        self._outline = still.merged(3 * spacing_m).points
+        self._sides, self._spacing_m = sides, spacing_m
+        self._outline = still.points[np.unique(voxel_keys(still.points, 3 * spacing_m), return_index=True)[1]]
 
     def plausibility(self, motion: JointMotion, body: Surfels, own_axes: np.ndarray) -> float:
-        """0 to 1, for `body` setting out on `motion`."""
-        return self.placement(motion, body, own_axes) * (1 - 0.6 * min(3 * self.collision(motion, body), 1))
+        """0 to 1, for all the surfels of a body in the first state."""
+        return self.placement(motion, body, own_axes) * (1 - 0.7 * min(8 * self.collision(motion, body), 1))
 
     def placement(self, motion: JointMotion, body: Surfels, own_axes: np.ndarray) -> float:
         """0 to 1: hinges touch both sides, axes follow edges, and short motions are commoner than long ones."""
@@ -33,12 +47,42 @@ class Physics:
         touching = 1 / (1 + ((0.5 * to_body_m.min()) ** 2 + to_still_m**2) / allowed_m**2)
         return float((0.8 + 0.2 * aligned) * (0.4 + 0.6 * touching) * (1 - 0.2 * abs(motion.travel) / np.pi))
 
+    def straightened(self, motion: JointMotion) -> JointMotion:
+        """The like motion along the nearest of the object's axes: a start for a fit, which may leave it again."""
+        cosines = self.axes @ motion.axis
+        nearest = np.argmax(np.abs(cosines))
+        share = abs(cosines[nearest]) if motion.type == "prismatic" else 1
+        return replace(motion, axis=self.axes[nearest] * np.sign(cosines[nearest])).scaled(share)
+
     def collision(self, motion: JointMotion, body: Surfels) -> float:
-        """The share of the body that runs into still surface on the way. Sliding along it is free."""
-        points = body.points[:: 1 + len(body) // 100]
-        radius_m = rigid.distance_to_line(points, motion.pivot, motion.axis).max() if motion.type == "revolute" else 1
-        steps = int(np.clip(abs(motion.travel) * radius_m / (1.5 * self._spacing_m), 2, 60))
-        path = np.array([rigid.apply(motion.scaled(share).T, points) for share in np.linspace(0.05, 0.95, steps + 1)])
-        here, heading = path[:-1].reshape(-1, 3), rigid.unit(np.diff(path, axis=0)).reshape(-1, 3)
-        hits = self._index.nearest(here, -heading, self._spacing_m, 0.5) >= 0
-        return float(hits.reshape(steps, -1).any(0).mean())
+        """How much other surface the body sweeps through, as a share of its leading faces. The rest may be in either state."""
+        body = body[motion.is_leading(body.points, body.normals)]
+        if not len(body):
+            return 0.0
+        cell_m, own = _CELL * self._spacing_m, motion.track_coordinates(body.points)
+        corner = own[:, :2].min(0) - cell_m
+        middle = np.arctan2(np.sin(own[:, 2]).sum(), np.cos(own[:, 2]).sum()) + motion.travel / 2
+
+        def placed(track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            along = track[:, 2] if motion.type == "prismatic" else (track[:, 2] - middle + np.pi) % (2 * np.pi) - np.pi
+            return np.floor((track[:, :2] - corner) / cell_m).astype(int), along
+
+        cells, along = placed(own)
+        start, end = np.full(cells.max(0) + 2, np.inf), np.full(cells.max(0) + 2, -np.inf)
+        np.minimum.at(start, tuple(cells.T), along + min(motion.travel, 0))
+        np.maximum.at(end, tuple(cells.T), along + max(motion.travel, 0))
+        start, end = maximum_filter(start, 3), minimum_filter(end, 3)  # brushing past the body's rim is free
+
+        counts = []
+        for side in self._sides:
+            stride = 1 + len(side.own.surfels) // _OBSTACLES
+            track = motion.track_coordinates(side.own.surfels.points[::stride])
+            cells, along = placed(track)
+            x, y = np.clip(cells, 0, np.array(start.shape) - 1).T
+            margin = self._spacing_m / (1 if motion.type == "prismatic" else track[:, 0] + self._spacing_m)
+            swept = stride * np.flatnonzero((along > start[x, y] + margin) & (along < end[x, y] - margin))
+            # What the motion could carry along unseen may be the body's own, unless it blocks the way and stood still.
+            obstacles = side.own.surfels[swept]
+            blocking = side.still[swept] & motion.is_leading(obstacles.points, obstacles.normals)
+            counts.append(stride * np.sum(blocking | side.probe(motion.T, swept).contradicted))
+        return float(min(counts) / len(body))

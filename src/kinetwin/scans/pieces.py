@@ -17,7 +17,7 @@ class Piece:
 
 
 def split_into_pieces(side: Side, unexplained: np.ndarray) -> list[Piece]:
-    """Each connected region, and each large face with its rim and handles: neighbouring parts touch, but share no face."""
+    """Each connected region, and each large face with its rim and handles: neighbours touch, but share no face."""
     graph = side.own.graph
     regions = graph.groups(unexplained, least=FEWEST_SURFELS)[: _MOST_PIECES // 2]
     pieces = list(regions)

@@ -24,7 +24,7 @@ from kinetwin.twin.model import Twin
 
 log = logging.getLogger(__name__)
 
-_MOST_STRAY_SHARE = 0.25
+_MOST_STRAY_SHARE = 0.4
 
 
 def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) -> Twin:
@@ -71,7 +71,7 @@ def _require_motion(sides: Sides) -> None:
 
 def _require_explained(parts: Parts, captures: list[Capture]) -> None:
     labels = parts.labelling.labels
-    stray_share = min(np.mean(own == STRAY) for own in labels)
+    stray_share = max(np.mean(own == STRAY) for own in labels)
     if stray_share > _MOST_STRAY_SHARE or not any((own == BASE).any() for own in labels):
         raise InputError(
             f"{captures[0].name} and {captures[1].name} do not overlap as states of one object would:"

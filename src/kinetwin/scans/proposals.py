@@ -59,8 +59,8 @@ def propose(piece: Piece, targets: Targets, physics: Physics, rng: np.random.Gen
     ranked = []
     for motion, score in zip(motions, _scores(motions, term, targets, 0.0), strict=True):
         if score > _LEAST_SCORE:
-            plausibility = physics.plausibility(motion, term.source, own_axes)
-            forward = motion.scaled(-1) if piece.side.is_second else motion
+            forward, start = (motion.scaled(-1), body.moved(motion.T)) if piece.side.is_second else (motion, body)
+            plausibility = physics.plausibility(forward, start, own_axes)
             ranked.append((score * plausibility, Proposal(forward, plausibility)))
     ranked.sort(key=lambda entry: -entry[0])
     return [proposal for score, proposal in ranked[:_KEPT] if score > 0.5 * ranked[0][0]]

@@ -16,10 +16,8 @@ _FEWEST_SURFELS = 50
 
 def observe(captures: list[Capture]) -> list[Observation]:
     """Every state at one spacing: as fine as the pixels and the noise allow, within the budget."""
-    pixels_m = [pixel_size_m(capture.views) for capture in captures]
-    noises_m = [depth_noise_m(capture.views) for capture in captures]
-    area_m2 = max(_area_m2(capture, pixel_m) for capture, pixel_m in zip(captures, pixels_m, strict=True))
-    spacing_m = max(1.6 * max(pixels_m), 3 * max(noises_m), float(np.sqrt(area_m2 / _CELLS)))
+    pixels_m, noises_m, areas_m2 = zip(*parallel_map(_measured, captures), strict=True)
+    spacing_m = max(1.6 * max(pixels_m), 3 * max(noises_m), float(np.sqrt(max(areas_m2) / _CELLS)))
 
     def observed(state: int) -> Observation:
         views = captures[state].views
@@ -47,8 +45,9 @@ def calibrate(states: list[Observation]) -> None:
             state.warp_m = 12 * deviation_m
 
 
-def _area_m2(capture: Capture, pixel_m: float) -> float:
-    stride = 4
-    points = np.concatenate([view.points(stride) for view in capture.views])
+def _measured(capture: Capture) -> tuple[float, float, float]:
+    """The size of a pixel, the depth noise and the area of the surface."""
+    stride, pixel_m = 4, pixel_size_m(capture.views)
     cell_m = 1.5 * stride * pixel_m
-    return (1 + np.count_nonzero(np.diff(np.sort(voxel_keys(points, cell_m))))) * cell_m**2
+    keys = np.sort(np.concatenate([voxel_keys(view.points(stride), cell_m) for view in capture.views]))
+    return pixel_m, depth_noise_m(capture.views), (1 + np.count_nonzero(np.diff(keys))) * cell_m**2

@@ -117,7 +117,7 @@ def chest(rng: np.random.Generator, rows: int = 3, columns: int = 1) -> Twin:
     depth_m, width_m, height_m = rng.uniform([0.35, 0.35, 0.16], [0.45, 0.5, 0.22]) * [1, columns, rows]
     colour = paint(rng)
     builder = _Builder(_carcass(depth_m, width_m, height_m, colour))
-    y, z = np.linspace(-width_m / 2, width_m / 2, columns + 1), np.linspace(0, height_m, rows + 1)
+    y, z = np.linspace(-width_m / 2, width_m / 2, columns + 1).tolist(), np.linspace(0, height_m, rows + 1).tolist()
     for row, column in np.ndindex(rows, columns):
         _add_drawer(
             builder, f"drawer_{row}_{column}", depth_m, (y[column], y[column + 1]), (z[row], z[row + 1]), colour
