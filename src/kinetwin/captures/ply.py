@@ -31,7 +31,7 @@ def read(file: Location, depth_unit_m: float) -> Capture:
             cloud: dict[str, Any] = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
             points = np.asarray(cloud.get("vertices", np.empty((0, 3))), float)
             colours, normals = (
-                np.asarray(cloud[key], float).reshape(len(points), -1)[:, :3] if key in cloud else None
+                np.asarray(cloud[key], float).reshape(len(points), -1)[:, :3] if cloud.get(key) is not None else None
                 for key in ("vertex_colors", "vertex_normals")
             )
         declared = cloud["metadata"]["_ply_raw"]["vertex"]["length"]

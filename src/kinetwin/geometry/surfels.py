@@ -62,7 +62,7 @@ def surfels_of(views: list[View], spacing_m: float, pixel_m: float, noise_m: flo
     stride = int(np.ceil(np.sqrt(sum(np.count_nonzero(view.keep) for view in views) / _MOST_SAMPLES))) or 1
     reach = int(np.clip(round(5 * noise_m / pixel_m), 1, 6))
     images = [(v.depth_m, v.colour, v.keep, v.camera.intrinsics, v.camera.T_world_camera) for v in views]
-    most = sum(np.count_nonzero(view.keep[::stride, ::stride]) for view in views)
+    most = sum(int(np.count_nonzero(view.keep[::stride, ::stride])) for view in views)
     return _merged((_oriented_pixels(*image, stride, reach, noise_m) for image in images), most, spacing_m)
 
 

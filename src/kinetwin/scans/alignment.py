@@ -39,7 +39,7 @@ def in_one_frame(
         T_first_second = _search(captures, first, second, T_first_second, rng)
     if not np.array_equal(T_first_second, np.eye(4)):
         captures, second = [captures[0], captures[1].moved(T_first_second)], second.moved(T_first_second)
-    calibrate([first, second])
+    calibrate([first, second], min(len(capture.witnesses) for capture in captures))
     return captures, [first, second]
 
 

@@ -36,7 +36,7 @@ def cut_out(captures: list[Capture], sides: Sides, rng: np.random.Generator) -> 
     scene = Surfels.joined([side.own.surfels for side in sides])
     moved = np.concatenate([side.moved for side in sides])
     spacing_m, capture = sides[0].own.spacing_m, captures[0]
-    planes = _large_planes(scene[~moved], sides[0].own.tolerance_m + 0.25 * spacing_m, rng)
+    planes = _large_planes(scene[~moved], 1.2 * sides[0].own.tolerance_m, rng)
     planes = [plane for plane in planes if _may_be_backdrop(plane, scene.points, moved, capture)]
     while planes:
         body = _attached(scene.points, moved, planes, spacing_m)
@@ -96,13 +96,17 @@ def _large_planes(surfels: Surfels, thickness_m: float, rng: np.random.Generator
     while len(planes) < _MOST_PLANES and len(rest) > least:
         trials = [Plane(rest.normals[i], rest.points[i], 2 * thickness_m) for i in rng.integers(len(rest), size=100)]
         plane = max(trials, key=lambda trial: trial.holds(rest).sum())
-        for _ in range(5):
+        for _ in range(8):
             points = rest.points[plane.holds(rest)]
             if len(points) < least:
                 return planes
+            heights_m = plane.heights_m(points)
+            heights_m = np.abs(heights_m - np.median(heights_m))  # medians, since a thin object may lie on the plane
+            points = points[heights_m <= np.quantile(heights_m, 0.8)]
             normal = np.linalg.eigh(np.cov(points.T))[1][:, 0]
-            spread_m = float(np.std(points @ normal))
-            plane = Plane(normal * np.sign(normal @ plane.normal), points.mean(0), max(3 * spread_m, thickness_m))
+            plane = Plane(
+                normal * np.sign(normal @ plane.normal), points.mean(0), max(6 * np.median(heights_m), thickness_m)
+            )
         planes.append(plane)
         rest = rest[~plane.holds(rest)]
     return planes

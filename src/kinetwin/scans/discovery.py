@@ -130,11 +130,11 @@ def _strike_off(motion: JointMotion, ledgers: list[_Ledger]) -> None:
         leading.append(body.points[motion.is_leading(body.points, body.normals)])
     points = np.concatenate(leading)
     for ledger, other in zip(ledgers, ledgers[::-1], strict=True):
-        rest, state = np.flatnonzero(ledger.worth == 1), ledger.side.own
+        rest, own = np.flatnonzero(ledger.worth == 1), ledger.side.own
         evidence = ledger.side.probe(motion.T, rest)
         ledger.worth[rest[evidence.matched & (other.worth[evidence.target] == 0)]] = 0  # between those landed on
         if len(points):
-            on_track = Track(motion, points, state.spacing_m).cells_away(state.surfels.points[rest]) < 2
+            on_track = Track(motion, points, own.spacing_m).cells_away(own.surfels.points[rest]) < 2
             ledger.shadowed[rest[on_track & ~evidence.contradicted]] = True
 
 

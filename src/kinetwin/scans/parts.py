@@ -1,6 +1,5 @@
 """From candidate motions to parts: label, refit, and drop the motions that have no surface of their own."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,8 +20,6 @@ from kinetwin.scans.physics import LIKELY, benefit_of_doubt
 from kinetwin.scans.proposals import Proposal
 from kinetwin.twin.assembly import MovingPart
 
-log = logging.getLogger(__name__)
-
 _MOST_PASSES = 3
 _WEAK_SHARE, _WEAK_MARGIN = 0.25, 0.05
 _FITTED_SURFELS = 4000  # per part and state
@@ -30,22 +27,23 @@ _FITTED_SURFELS = 4000  # per part and state
 
 @dataclass(frozen=True)
 class Parts:
-    motions: list[JointMotion]  # of labels 1, 2, ...
-    type_margins: list[float]
-    plausibilities: list[float]
+    proposals: list[Proposal]  # of labels 1, 2, ..., each with its best fit
+    fits: list[JointFits]
     labelling: Labelling
 
     def base(self, sides: Sides) -> Surfels:
         return self._surfels(sides, BASE, np.eye(4))
 
-    def moving(self, sides: Sides) -> list[MovingPart]:
-        parts = []
-        for label, (motion, margin) in enumerate(zip(self.motions, self.type_margins, strict=True), 1):
-            labelling = self.labelling
+    def moving(self, sides: Sides, hint: Sequence[JointType]) -> list[MovingPart]:
+        """A hinted type decides the joint, but the surface is still put together by the best fit."""
+        parts, labelling = [], self.labelling
+        for label, joint_type in enumerate(_types(self.fits, hint), 1):
+            best, both = self.proposals[label - 1], self.fits[label - 1]
             share = max(labelling.paired(s, label).sum() / max((labelling.labels[s] == label).sum(), 1) for s in (0, 1))
-            is_weak = bool(share < _WEAK_SHARE or margin < _WEAK_MARGIN or self.plausibilities[label - 1] < LIKELY)
+            margin = both.margin(joint_type)
+            is_weak = bool(share < _WEAK_SHARE or margin < _WEAK_MARGIN or best.plausibility < LIKELY)
             support = Support(matched_share=round(share, 3), type_margin=round(margin, 3), is_weak=is_weak)
-            parts.append(MovingPart(self._surfels(sides, label, motion.T), motion, support))
+            parts.append(MovingPart(self._surfels(sides, label, best.motion.T), both.motions[joint_type], support))
         return parts
 
     def _surfels(self, sides: Sides, label: int, T_second_first: np.ndarray) -> Surfels:
@@ -53,29 +51,22 @@ class Parts:
         return Surfels.joined([first, second.moved(invert(T_second_first))])
 
 
-def settle(sides: Sides, proposals: list[Proposal], hint: Sequence[JointType], rng: np.random.Generator) -> Parts:
+def settle(sides: Sides, proposals: list[Proposal], most: int | None, rng: np.random.Generator) -> Parts:
     edges = box_axes(sides[0].own.surfels[sides[0].still]) if proposals else np.eye(3)
-    proposals, labelling = _pruned(sides, proposals, len(hint) or len(proposals))
-    margins: list[float] = []
-    for passes_left in reversed(range(_MOST_PASSES)):
+    for _ in range(_MOST_PASSES):
+        proposals, labelling = _pruned(sides, proposals, most)
         jobs = [(one.motion, _terms(sides, labelling, label, rng)) for label, one in enumerate(proposals, 1)]
         fits = parallel_map(lambda job: fit_both_types(*job, edges), jobs)
-        chosen = list(zip(proposals, fits, _types(fits, hint), strict=True))
-        proposals = [replace(proposal, motion=both.motions[joint_type]) for proposal, both, joint_type in chosen]
-        margins = [both.margin(joint_type) for _, both, joint_type in chosen]
-        shifts_m = [
-            length(apply(old.T - new.motion.T, terms[0].source.points)).mean()
+        proposals = [replace(one, motion=both.motions[both.best]) for one, both in zip(proposals, fits, strict=True)]
+        if all(
+            length(apply(old.T - new.motion.T, terms[0].source.points)).mean() < 0.5 * sides[0].own.finest_m
             for (old, terms), new in zip(jobs, proposals, strict=True)
-        ]
-        if not passes_left or max(shifts_m, default=0) < 0.5 * sides[0].own.finest_m:
+        ):
             break
-        proposals, labelling = _pruned(sides, proposals, len(proposals))
-    if len(proposals) < len(hint):
-        log.warning("The hint names %d joints, but the scans show %d", len(hint), len(proposals))
-    return Parts([one.motion for one in proposals], margins, [one.plausibility for one in proposals], labelling)
+    return Parts(proposals, fits, labelling)
 
 
-def _pruned(sides: Sides, proposals: list[Proposal], most: int) -> tuple[list[Proposal], Labelling]:
+def _pruned(sides: Sides, proposals: list[Proposal], most: int | None) -> tuple[list[Proposal], Labelling]:
     while True:
         labelling = label_surfels(sides, [proposal.motion for proposal in proposals])
         labels = _needed(sides, labelling, proposals)[:most]

@@ -11,7 +11,6 @@ from kinetwin.geometry.surfels import Surfels, voxel_keys
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.scans.change import Sides
 
-
 LIKELY = 0.55  # a plausibility below this has a hinge in the air, or a collision
 
 _OBSTACLES = 10_000  # sampled per state
@@ -55,7 +54,7 @@ class Physics:
         return replace(motion, axis=self.axes[nearest] * np.sign(cosines[nearest])).scaled(share)
 
     def collision(self, motion: JointMotion, body: Surfels) -> float:
-        """How much other surface the body sweeps through, as a share of its leading faces. The rest may be in either state."""
+        """How much other surface the body sweeps through, for its leading faces, in the clearer state."""
         body = body[motion.is_leading(body.points, body.normals)]
         if not len(body):
             return 0.0

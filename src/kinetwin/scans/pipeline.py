@@ -54,11 +54,14 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     motions = discover(sides, rng)
 
     log.info("Fitting joints")
-    parts = settle(sides, motions, settings.joint_types, rng)
+    hint = settings.joint_types
+    parts = settle(sides, motions, len(hint) or None, rng)
     _require_explained(parts, captures)
+    if len(parts.proposals) < len(hint):
+        log.warning("The hint names %d joints, but the scans show %d", len(hint), len(parts.proposals))
 
     log.info("Fusing the meshes")
-    base, moving = parts.base(sides), parts.moving(sides)
+    base, moving = parts.base(sides), parts.moving(sides, hint)
     if cuts:
         base = without_clutter(base, [part.surfels for part in moving], spacing_m)
     return replace(assemble(base, moving, spacing_m, _up(captures[0], base)), settings=asdict(settings))
@@ -77,7 +80,7 @@ def _require_explained(parts: Parts, captures: list[Capture]) -> None:
             f"{captures[0].name} and {captures[1].name} do not overlap as states of one object would:"
             f" {stray_share:.0%} of the surface neither stayed still nor moved on a joint"
         )
-    if not parts.motions:
+    if not parts.proposals:
         raise NothingMovedError(
             "Nothing moved on a joint. Some surface changed, but no part was found in both states."
             " Scan the same side of the part in each"

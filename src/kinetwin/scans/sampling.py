@@ -31,8 +31,8 @@ def observe(captures: list[Capture]) -> list[Observation]:
     return parallel_map(observed, range(len(captures)))
 
 
-def calibrate(states: list[Observation]) -> None:
-    """Widen the tolerance of aligned states to how far their common surface lies apart, drift and warp included."""
+def calibrate(states: list[Observation], fewest_views: int) -> None:
+    """Set the tolerance of aligned states by how far their common surface lies apart, drift and warp included."""
     first, second = states[:2]
     sample = first.surfels[np.arange(0, len(first.surfels), 1 + len(first.surfels) // 5000)]
     gaps_m = second.gaps_m(sample.points, sample.normals, 2 * second.spacing_m)[1]
@@ -41,7 +41,9 @@ def calibrate(states: list[Observation]) -> None:
         low_m, high_m = np.quantile(gaps_m[np.isfinite(gaps_m)], [0.4, 0.75]) / [0.524, 1.15]
         deviation_m = float(min(high_m, 2 * low_m))
         for state in states:
-            state.tolerance_m = max(state.tolerance_m, 3 * deviation_m)
+            # Many views average their pixels' noise away. Two from one fixed camera share it, and hide it.
+            floor_m = max(0.15 * state.spacing_m, state.tolerance_m / 3) if fewest_views >= 8 else state.tolerance_m
+            state.tolerance_m = max(floor_m, 3 * deviation_m)
             state.warp_m = 12 * deviation_m
 
 

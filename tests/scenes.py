@@ -1,0 +1,72 @@
+"""Making captures with a known truth, and checking twins against it."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+import kinetwin
+from kinetwin.evaluation import compare_joints
+from kinetwin.geometry import rigid
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.synthetic.recording import choose_states, record
+from kinetwin.synthetic.settings import SynthSettings
+
+FAST = kinetwin.ScanSettings(fast=True)
+
+
+def rendered(folder, make, states=None, **options):
+    """Record `make(rng)`. `states(twin, usual_states)` may choose others."""
+    settings = SynthSettings(**options)
+    rng = np.random.default_rng(settings.seed)
+    twin = make(rng)
+    usual = choose_states(twin, rng)
+    return record(replace(twin, states=states(twin, usual) if states else usual), folder, settings)
+
+
+def scanned(folder, settings=FAST):
+    return kinetwin.scan(*sorted(folder.glob("state*")), settings=settings)
+
+
+def assert_joints(twin, truth, degrees=0.3, metres=0.002):
+    """The twin has the truth's joints that moved, and no others."""
+    errors = compare_joints(twin, truth)
+    moved = [name for name in errors if len({state[name] for state in truth.states}) > 1]
+    assert len(twin.joints) == len(moved)
+    for name in moved:
+        error = errors[name]
+        assert error is not None, name
+        assert error.axis_deg < degrees, error
+        assert (error.pivot_m or 0) < metres, error
+        assert error.travel < (np.radians(degrees) if error.type == "revolute" else metres), error
+
+
+def edit_cameras(state, change):
+    path = state / "transforms.json"
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
+
+
+def surfels_on(mesh, spacing_m, seed=0):
+    """Surfels all over a mesh, hidden faces too."""
+    rng, areas = np.random.default_rng(seed), rigid.length(mesh.area_vectors())
+    count = int(12 * areas.sum() / spacing_m**2)
+    faces = rng.choice(len(areas), count, p=areas / areas.sum())
+    points = np.einsum("nk,nkd->nd", rng.dirichlet(np.ones(3), count), mesh.vertices[mesh.faces[faces]])
+    normals = rigid.unit(mesh.area_vectors())[faces]
+    return Surfels(points, normals, mesh.colours[mesh.faces[faces, 0]], np.ones(count)).merged(spacing_m)
+
+
+def write_ply(path, points, colours=None, normals=None, as_text=False):
+    columns = [(name, "f4", points[:, i]) for i, name in enumerate("xyz")]
+    if normals is not None:
+        columns += [(f"n{name}", "f4", normals[:, i]) for i, name in enumerate("xyz")]
+    if colours is not None:
+        columns += [(name, "u1", np.rint(255 * colours[:, i])) for i, name in enumerate(["red", "green", "blue"])]
+    rows = np.rec.fromarrays([values for *_, values in columns], [(name, kind) for name, kind, _ in columns])
+    header = ["ply", f"format {'ascii' if as_text else 'binary_little_endian'} 1.0", f"element vertex {len(rows)}"]
+    header += [f"property {'float' if kind == 'f4' else 'uchar'} {name}" for name, kind, _ in columns]
+    body = "".join(" ".join(map(str, row)) + "\n" for row in rows.tolist()).encode() if as_text else rows.tobytes()
+    path.write_bytes("\n".join([*header, "end_header", ""]).encode() + body)
+    return path

@@ -1,0 +1,55 @@
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from PIL import Image
+
+from kinetwin import load_twin
+from kinetwin.cli import main
+
+
+def test_scan_reports_progress_then_a_table(small_scans, tmp_path, capsys):
+    states = [str(small_scans / "state0"), str(small_scans / "state1")]
+    assert main(["scan", *states, "-o", str(tmp_path / "twin"), "--seed", "4", "--fast"]) == 0
+    output = capsys.readouterr()
+    assert re.search(r"joint_1 +revolute +base", output.out)
+    assert "Fitting joints" in output.err
+    assert load_twin(tmp_path / "twin").settings["seed"] == 4
+
+
+def test_a_taken_output_is_refused_before_any_input_is_read(tmp_path, capsys):
+    (tmp_path / "thesis.txt").write_text("mine")
+    assert main(["scan", "absent0", "absent1", "-o", str(tmp_path), "--overwrite"]) == 2
+    assert "is not a twin" in capsys.readouterr().err
+
+
+def test_ctrl_c_leaves_nothing(cabinet_scans, tmp_path):
+    states = [cabinet_scans / "state0", cabinet_scans / "state1"]
+    command = [sys.executable, "-m", "kinetwin", "scan", *states, "-o", tmp_path / "twin"]
+    listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (background jobs inherit "ignore")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
+        next(line for line in process.stderr if "Searching" in line)
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith("kinetwin: Interrupted\n")
+    assert process.returncode == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys; from kinetwin.cli import main; sys.exit(main(['scan', '--help']) or 'numpy' in sys.modules)"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "--joints" in result.stdout
+
+
+def test_the_demo_and_then_the_readmes_python_example(tmp_path, monkeypatch, capsys):
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    assert main(["demo"]) == 0
+    output = capsys.readouterr().out
+    assert "Found 4 joints; the truth has 4" in output and "not found" not in output
+    assert Image.open("kinetwin-demo/opening.png").size == (1280, 640)
+
+    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
+    assert len(load_twin("twin").joints) == 4

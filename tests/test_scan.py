@@ -1,0 +1,158 @@
+"""Known joints, recovered from rendered captures."""
+
+import shutil
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from scenes import FAST, assert_joints, rendered, scanned, surfels_on, write_ply
+from scipy.spatial import KDTree
+
+import kinetwin
+from kinetwin.captures import read_states
+from kinetwin.geometry import rigid
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.synthetic import objects
+
+
+def in_world(twin, state=0):
+    return [mesh.moved(twin.world_from_model) for mesh in twin.posed(twin.states[state]).values()]
+
+
+def farthest_from(truth, twin):
+    """How far the twin's surface strays from the true one."""
+    rng = np.random.default_rng(0)
+    true = KDTree(Mesh.joined(in_world(truth)).sample(300_000, rng))
+    return true.query(Mesh.joined(in_world(twin)).sample(5000, rng))[0].max()
+
+
+def test_doors_and_drawers_are_found_with_no_count_given(cabinet_twin, cabinet_scans):
+    assert_joints(cabinet_twin, kinetwin.load_twin(cabinet_scans / "truth"), degrees=0.1, metres=0.001)
+    assert not any(joint.support.is_weak for joint in cabinet_twin.joints)
+
+
+def test_each_mesh_lies_on_one_true_part(cabinet_twin, cabinet_scans):
+    rng = np.random.default_rng(0)
+    true = [KDTree(mesh.sample(100_000, rng)) for mesh in in_world(kinetwin.load_twin(cabinet_scans / "truth"), 1)]
+    for mesh in in_world(cabinet_twin, 1):
+        points = mesh.sample(2000, rng)
+        assert max(np.mean(part.query(points)[0] < 0.015) for part in true) > 0.95
+
+
+def test_the_model_stands_upright_on_its_origin_and_faces_x(cabinet_twin, cabinet_scans):
+    truth = kinetwin.load_twin(cabinet_scans / "truth")
+    assert np.allclose(cabinet_twin.world_from_model, truth.world_from_model, atol=0.02)
+
+
+def test_zero_is_shut_whichever_state_comes_first(small_scans):
+    twin = kinetwin.scan(small_scans / "state1", small_scans / "state0", settings=FAST)
+    (joint,) = twin.joints
+    assert twin.states == [{joint.name: joint.upper}, {joint.name: 0}]
+    assert joint.lower == 0 < joint.upper
+
+
+def test_the_same_seed_gives_the_same_twin(small_scans):
+    one, two = scanned(small_scans), scanned(small_scans)
+    assert one.joints == two.joints
+    assert np.array_equal(one.parts["base"].vertices, two.parts["base"].vertices)
+
+
+def alternating(twin, usual):
+    return [{joint.name: usual[(i + flip) % 2][joint.name] for i, joint in enumerate(twin.joints)} for flip in (0, 1)]
+
+
+CASES = {
+    "equal drawers, fully shut": (objects.chest, lambda twin, usual: [twin.opened(0), usual[1]], {}),
+    "equal drawers that trade places": (partial(objects.chest, rows=2), alternating, {}),
+    "a door opened flat back": (
+        objects.cabinet,
+        lambda twin, _: [twin.opened(0), twin.opened(0) | {"left_door_joint": 3.1}],
+        {},
+    ),
+    "a door ajar": (objects.cabinet, lambda twin, _: [twin.opened(0), twin.opened(0) | {"left_door_joint": 0.1}], {}),
+    "a box that fits itself four ways": (objects.cabinet, None, {"unaligned": True}),
+    "a lid that shows more than its base": (objects.laptop, None, {"unaligned": True, "seed": 3}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_hard_cases(tmp_path, case):
+    make, states, options = CASES[case]
+    truth = rendered(tmp_path, make, states, views=20, size=200, **options)
+    assert_joints(scanned(tmp_path), truth, degrees=0.5, metres=0.003)
+
+
+def test_pieces_that_move_as_one_are_one_part_even_apart(tmp_path):
+    def states(twin, _):
+        return [twin.opened(0), twin.opened(0) | {"drawer_0_0_joint": 0.15, "drawer_2_0_joint": 0.15}]
+
+    rendered(tmp_path, objects.chest, states, views=16, size=180)
+    (joint,) = scanned(tmp_path).joints
+    assert joint.type == "prismatic"
+    assert joint.upper == pytest.approx(0.15, abs=0.001)
+
+
+def test_the_object_is_cut_from_floor_and_clutter(tmp_path):
+    truth = rendered(tmp_path, objects.cabinet, views=20, size=220, clutter=True, unaligned=True, noise_mm=1)
+    twin = scanned(tmp_path)
+    assert_joints(twin, truth, degrees=0.5, metres=0.005)
+    found, true = (
+        rigid.apply(rigid.invert(truth.world_from_model), Mesh.joined(in_world(t)).vertices) for t in (twin, truth)
+    )
+    assert np.allclose([found.min(0), found.max(0)], [true.min(0), true.max(0)], atol=0.015)
+
+
+def test_one_view_a_state_with_an_arm_in_the_second(tmp_path):
+    options = {
+        "states": lambda twin, _: [twin.opened(0.8), twin.opened(0.6)],
+        "views": 1,
+        "clutter": True,
+        "noise_mm": 1,
+    }
+    truth = rendered(tmp_path, objects.laptop, **options)
+
+    def held(rng):
+        twin = objects.laptop(rng)
+        arm = objects.rod((0.0, 0.1, 0.05), (0.05, 0.17, 0.1), 0.02, (0.9, 0.7, 0.6))
+        return replace(twin, parts=twin.parts | {"base": Mesh.joined([twin.parts["base"], arm])})
+
+    rendered(tmp_path / "held", held, **options)
+    shutil.copytree(tmp_path / "held/state1", tmp_path / "state1", dirs_exist_ok=True)
+    twin = scanned(tmp_path)
+    assert_joints(twin, truth, degrees=1, metres=0.01)
+    assert farthest_from(truth, twin) < 0.015
+
+
+@pytest.mark.parametrize("with_extras", [False, True], ids=["bare", "with colour and normals"])
+def test_clouds_scanned_all_round(tmp_path, with_extras):
+    laptop = objects.laptop(np.random.default_rng(0))
+    truth = replace(laptop, states=[laptop.opened(0.4), laptop.opened(0.8)])
+    for index in range(2):
+        cloud = surfels_on(Mesh.joined(in_world(truth, index)), 0.004, seed=index)
+        write_ply(tmp_path / f"state{index}.ply", cloud.points, *((cloud.colours, cloud.normals) * with_extras))
+    assert_joints(scanned(tmp_path), truth, degrees=1, metres=0.004)
+
+
+def test_clouds_each_in_their_own_cameras_frame(tmp_path):
+    def states(twin, _):
+        return [twin.opened(0), twin.opened(0) | {"left_door_joint": 0.6}]
+
+    truth = rendered(tmp_path / "views", objects.cabinet, states, views=1, size=160)
+    views = [capture.views[0] for capture in read_states([tmp_path / "views/state0", tmp_path / "views/state1"])]
+    T_camera_world = rigid.invert(views[0].camera.T_world_camera)
+    for index, view in enumerate(views):
+        points = rigid.apply(
+            rigid.turn_about(np.zeros(3), [0.1 * index, 0.2 * index, 0]) @ T_camera_world, view.points()
+        )
+        write_ply(tmp_path / f"state{index}.ply", points, view.colour[view.keep] / 255)
+    truth = replace(truth, world_from_model=T_camera_world @ truth.world_from_model)
+    twin = scanned(tmp_path)
+    assert_joints(twin, truth, degrees=2, metres=0.02)
+    assert twin.world_from_model[:3, 2] @ truth.world_from_model[:3, 2] > 0.999
+
+
+def test_a_hint_overrules_the_type_and_the_joint_is_marked_weak(small_scans):
+    (joint,) = scanned(small_scans, replace(FAST, joints="prismatic")).joints
+    assert joint.type == "prismatic"
+    assert joint.support.is_weak and joint.support.type_margin < 0

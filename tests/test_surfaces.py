@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import trimesh
+from scenes import surfels_on
+
+from kinetwin.geometry.rigid import look_at, turn_about
+from kinetwin.geometry.views import Camera
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.fusion import fuse
+from kinetwin.synthetic.objects import box
+
+RED = (0.8, 0.1, 0.1)
+TILT = turn_about(np.zeros(3), [0.3, 0.2, 0.5])
+
+
+def test_a_block_fuses_into_its_own_volume_and_colour():
+    mesh = fuse(surfels_on(box((0, 0.2), (0, 0.3), (0, 0.4), RED).moved(TILT), 0.01), 0.01)
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).volume == pytest.approx(0.024, rel=0.02)
+    assert np.allclose(mesh.colours, RED)
+
+
+@pytest.mark.parametrize("both_sides", [True, False])
+def test_a_panel_thinner_than_a_cell_survives_whole(both_sides):
+    surfels = surfels_on(box((0, 0.3), (0, 0.3), (0, 1e-4), RED), 0.01)
+    surfels = surfels if both_sides else surfels[surfels.normals[:, 2] > 0]
+    mesh = fuse(surfels.moved(TILT), 0.01).moved(np.linalg.inv(TILT))
+    view = draw(mesh, Camera(50, 50, 180, 180, 25, 25, look_at(np.array([0.15, 0.15, 1]), np.array([0.15, 0.15, 0]))))
+    assert np.abs(view.depth_m - 1).max() < 0.006
+    assert np.abs(mesh.vertices[:, 2]).max() < 0.012
+
+
+def test_shell_moments_of_a_cube():
+    area, centroid, inertia = box((0, 2), (0, 2), (0, 2), RED).shell_moments()
+    assert area == pytest.approx(24)
+    assert np.allclose(centroid, 1)
+    assert np.allclose(inertia, 5 / 18 * 4 * np.eye(3))
+
+
+def test_a_floor_that_passes_behind_the_camera_is_drawn_at_its_depth():
+    camera = Camera(40, 30, 60, 60, 20, 15, look_at(np.array([0.0, 0, 1]), np.array([1.0, 0, 0])))
+    view = draw(box((-9, 9), (-9, 9), (-1, 0), RED), camera)
+    assert view.keep.all()
+    assert np.abs(view.points()[:, 2]).max() < 1e-5

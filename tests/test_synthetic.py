@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import trimesh
+import yourdfpy
+from scipy.spatial import KDTree
+
+from kinetwin import InputError, load_twin
+from kinetwin.captures import read_states
+from kinetwin.cli import main
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.synthetic.objects import OBJECTS
+from kinetwin.synthetic.urdf_reader import read_urdf
+
+URDF = """<robot name="r">
+  <material name="red"><color rgba="1 0 0 1"/></material>
+  <link name="world"/>
+  <link name="body"><visual><geometry><box size="0.2 0.3 0.1"/></geometry><material name="red"/></visual></link>
+  <link name="arm"><visual><origin xyz="0.1 0 0" rpy="0.2 0.4 0"/>
+    <geometry><mesh filename="package://r/Arm.STL" scale="0.2 0.02 0.03"/></geometry></visual></link>
+  <joint name="fix" type="fixed"><parent link="world"/><child link="body"/><origin rpy="0 0.3 1"/></joint>
+  <joint name="swing" type="revolute"><parent link="body"/><child link="arm"/>
+    <origin xyz="0.1 0 0.1" rpy="0.5 0 0.2"/><axis xyz="0 1 0"/><limit lower="-1" upper="0.5"/></joint>
+</robot>"""
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_depth_lies_on_the_saved_truth(tmp_path, name):
+    assert main(["synth", name, "-o", str(tmp_path / "out"), "--views", "3", "--size", "64", "--seed", "5"]) == 0
+    truth, captures = load_twin(tmp_path / "out/truth"), read_states([tmp_path / "out/state0", tmp_path / "out/state1"])
+    for state, capture in zip(truth.states, captures, strict=True):
+        mesh = Mesh.joined(list(truth.posed(state).values())).moved(truth.world_from_model)
+        surface = KDTree(mesh.sample(400_000, np.random.default_rng(0)))
+        assert surface.query(np.concatenate([view.points() for view in capture.views]))[0].max() < 0.01
+
+
+def test_a_urdf_is_posed_as_another_reader_poses_it(tmp_path):
+    trimesh.creation.box().export(tmp_path / "arm.stl")
+    (tmp_path / "ours.urdf").write_text(URDF)
+    (tmp_path / "theirs.urdf").write_text(URDF.replace("package://r/Arm.STL", "arm.stl"))
+    twin, theirs = read_urdf(tmp_path / "ours.urdf"), yourdfpy.URDF.load(str(tmp_path / "theirs.urdf"))
+    theirs.update_cfg({"swing": -0.7})
+    ours = Mesh.joined(list(twin.posed({"swing": -0.7}).values()))
+    assert KDTree(ours.vertices).query(theirs.scene.to_mesh().vertices)[0].max() < 1e-6
+    assert np.all(twin.parts["world"].colours == [1, 0, 0])
+
+
+@pytest.mark.parametrize(("text", "cause"), [(URDF, "Arm.STL is missing"), (URDF[:200], "not a usable URDF")])
+def test_a_bad_urdf_is_refused(tmp_path, text, cause):
+    (tmp_path / "r.urdf").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_urdf(tmp_path / "r.urdf")
