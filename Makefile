@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-gpu lint install
 
 demo: install
 	$(BIN)/kinetwin demo --overwrite
 
 test: install
 	$(BIN)/pytest -q
+
+test-gpu: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cuda]'
+	$(BIN)/pytest -q -m gpu
 
 lint: install
 	$(BIN)/ruff check .
