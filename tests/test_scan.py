@@ -156,3 +156,33 @@ def test_a_hint_overrules_the_type_and_the_joint_is_marked_weak(small_scans):
     (joint,) = scanned(small_scans, replace(FAST, joints="prismatic")).joints
     assert joint.type == "prismatic"
     assert joint.support.is_weak and joint.support.type_margin < 0
+
+
+def swivelling_lamp(rng):
+    twin = objects.lamp(rng)
+    return replace(twin, joints=[twin.joints[0], twin.joints[1].model_copy(update={"axis": (0, 0, 1)})])
+
+
+@pytest.mark.parametrize("make", [objects.lamp, swivelling_lamp], ids=["parallel axes", "crossed axes"])
+def test_a_chain_becomes_a_tree(tmp_path, make):
+    truth = rendered(tmp_path, make, views=20, size=300)
+    assert_joints(scanned(tmp_path), truth, degrees=0.5)
+
+
+def test_each_state_may_move_other_parts(tmp_path):
+    def states(twin, _):
+        door, drawer = "left_door_joint", "right_drawer_joint"
+        return [twin.opened(0) | some for some in ({door: 0.5}, {door: 1.2}, {door: 0.5, drawer: 0.2}, {drawer: 0.1})]
+
+    truth = rendered(tmp_path, objects.cabinet, states, views=16, size=180)
+    twin = scanned(tmp_path)
+    assert_joints(twin, truth)
+    assert sorted(joint.upper for joint in twin.joints) == pytest.approx([0.2, 1.2], abs=0.003)
+
+
+def test_a_chain_whose_joints_move_in_turn(tmp_path):
+    def states(twin, _):
+        return [twin.opened(0) | some for some in ({}, {"upper_arm_joint": 0.6}, {"lower_arm_joint": 0.5})]
+
+    truth = rendered(tmp_path, objects.lamp, states, views=20, size=300)
+    assert_joints(scanned(tmp_path), truth, degrees=0.5)

@@ -10,13 +10,14 @@ from kinetwin.captures.files import Location, open_location, unwrapped
 from kinetwin.errors import InputError
 
 READERS = artgs, nerfstudio, ply
+MOST_STATES = 24
 
 
 def read_states(paths: Sequence[Path], depth_unit_m: float = 0.001) -> list[Capture]:
     """One capture per state. A path holds one state, or in the ArtGS layout two."""
     states = [state for path in paths for state in _recognise(path)]
-    if len(states) != 2:
-        raise InputError(f"A scan takes two states, such as shut and open, not {len(states)}")
+    if not 2 <= len(states) <= MOST_STATES:
+        raise InputError(f"A scan takes 2 to {MOST_STATES} states, such as shut and open, not {len(states)}")
     return [reader.read(file, depth_unit_m) for reader, file in states]
 
 

@@ -1,5 +1,6 @@
 """One state of a scene as evidence: where it has surface, and where it has none."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,8 +46,10 @@ class Observation:
         return max(0.4 * self.tolerance_m, 0.3 * self.warp_m)
 
     def moved(self, T_new_old: np.ndarray) -> "Observation":
-        surfels, free_space = self.surfels.moved(T_new_old), self.free_space.moved(T_new_old)
-        return Observation(surfels, free_space, self.spacing_m, self.tolerance_m)
+        other = copy.copy(self)  # shares the graph, which no motion changes
+        other.surfels, other.free_space = self.surfels.moved(T_new_old), self.free_space.moved(T_new_old)
+        other.index = OrientedIndex(other.surfels.points, other.surfels.normals)
+        return other
 
     def coarser(self, spacing_m: float) -> "Observation":
         tolerance_m = max(self.tolerance_m, 0.4 * spacing_m)

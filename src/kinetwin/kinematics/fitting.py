@@ -63,9 +63,30 @@ def fit(
             stiffness /= 1 + (tilt @ tilt / (6 * _EDGE_PRIOR_RAD) ** 2) ** 2
             hessian[1:3, 1:3] += stiffness * np.eye(2)
             gradient[1:3] += stiffness * tilt
-        damped = hessian + np.diag(1e-4 * hessian.diagonal() + 1e-9 * hessian.trace() + 1e-30)
-        motion = motion.stepped(np.linalg.solve(damped, -gradient))
+        motion = motion.stepped(_step(hessian, gradient))
     return motion
+
+
+def fit_shared_axis(
+    motions: list[JointMotion], terms: Sequence[Sequence[Term]], scales_m: Sequence[float]
+) -> list[JointMotion]:
+    """As `fit`, for one joint in several states: a travel and terms for each, and one axis."""
+    count, shared = len(motions), motions[0].twists().shape[1] - 1
+    columns = [np.r_[state, count : count + shared] for state in range(count)]
+    for scale_m in scales_m:
+        hessian, gradient = np.zeros((count + shared,) * 2), np.zeros(count + shared)
+        for motion, own_terms, own in zip(motions, terms, columns, strict=True):
+            block, slope, _ = normal_equations(motion, own_terms, scale_m)
+            hessian[np.ix_(own, own)] += block
+            gradient[own] += slope
+        step = _step(hessian, gradient)
+        motions = [motion.stepped(step[own]) for motion, own in zip(motions, columns, strict=True)]
+    return motions
+
+
+def _step(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    damping = 1e-4 * hessian.diagonal() + 1e-9 * hessian.trace() + 1e-30
+    return np.linalg.solve(hessian + np.diag(damping), -gradient)
 
 
 def misfit(motion: Motion, terms: Sequence[Term], scale_m: float) -> float:

@@ -1,4 +1,4 @@
-"""Bringing two states into one frame, on the surface that stayed still."""
+"""Bringing the states into one frame, on the surface that stayed still."""
 
 import logging
 from collections.abc import Callable
@@ -32,15 +32,18 @@ def in_one_frame(
     captures: list[Capture], rng: np.random.Generator, is_roughly_aligned: bool = False
 ) -> tuple[list[Capture], list[Observation]]:
     """The captures in the first one's world, and what each observed there."""
-    first, second = observe(captures)
-    terms = _terms(first, second, 3000, rng)
-    T_first_second = _nudged(terms)
-    if not is_roughly_aligned and not _is_plainly_right(T_first_second, terms):
-        T_first_second = _search(captures, first, second, T_first_second, rng)
-    if not np.array_equal(T_first_second, np.eye(4)):
-        captures, second = [captures[0], captures[1].moved(T_first_second)], second.moved(T_first_second)
-    calibrate([first, second], min(len(capture.witnesses) for capture in captures))
-    return captures, [first, second]
+    first, *others = observe(captures)
+    aligned, states = [captures[0]], [first]
+    for capture, state in zip(captures[1:], others, strict=True):
+        terms = _terms(first, state, 3000, rng)
+        T = _nudged(terms)
+        if not is_roughly_aligned and not _is_plainly_right(T, terms):
+            T = _search([captures[0], capture], first, state, T, rng)
+        is_moved = not np.array_equal(T, np.eye(4))
+        aligned.append(capture.moved(T) if is_moved else capture)
+        states.append(state.moved(T) if is_moved else state)
+    calibrate(states, min(len(capture.witnesses) for capture in captures))
+    return aligned, states
 
 
 def _nudged(terms: list[Term]) -> np.ndarray:
@@ -150,7 +153,7 @@ def _explained(
     """An alignment's score once parts may move, at a price each; and the alignment, on the likeliest base."""
     second = second.moved(T)
     found = discover(compare(first, second), rng, most_rounds=1)
-    terms, motions = _terms(second, first, 3000, rng), [np.eye(4), *(part.motion.T for part in found)]
+    terms, motions = _terms(second, first, 3000, rng), [np.eye(4), *(part.T for part in found)]
     prices = np.cumsum([0, *(0.02 + 0.15 * (1 - part.plausibility) for part in found)])
     scores = [_score(motions[: count + 1], terms) - price for count, price in enumerate(prices)]
     # The base is the side of a joint that stays upright or, failing that, the one that shows more.

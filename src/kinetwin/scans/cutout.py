@@ -13,7 +13,7 @@ from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.rigid import frame_around
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import View
-from kinetwin.scans.change import FEWEST_SURFELS, Sides
+from kinetwin.scans.change import FEWEST_SURFELS, Side
 
 _MOST_PLANES = 8
 
@@ -31,7 +31,7 @@ class Plane:
         return (np.abs(self.heights_m(surfels.points)) < self.thickness_m) & (surfels.normals @ self.normal > 0.8)
 
 
-def cut_out(captures: list[Capture], sides: Sides, rng: np.random.Generator) -> list[Capture] | None:
+def cut_out(captures: list[Capture], sides: list[Side], rng: np.random.Generator) -> list[Capture] | None:
     """Captures that keep only what moved and what is attached to it. None if the object is all there is."""
     scene = Surfels.joined([side.own.surfels for side in sides])
     moved = np.concatenate([side.moved for side in sides])

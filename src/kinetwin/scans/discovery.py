@@ -1,6 +1,6 @@
 """Finding a small set of motions that explains the moved surface, with no count given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,84 +10,94 @@ from kinetwin.geometry.rigid import invert
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, shaken
 from kinetwin.kinematics.motion import JointMotion
-from kinetwin.kinematics.track import Track
-from kinetwin.scans.change import FEWEST_SURFELS, Side, Sides
-from kinetwin.scans.physics import Physics, benefit_of_doubt
-from kinetwin.scans.pieces import Piece, patch_numbers, split_into_pieces
+from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
+from kinetwin.scans.ledger import Claims, Ledger, claims_of, strike_off
+from kinetwin.scans.physics import LIKELY, Physics, benefit_of_doubt
+from kinetwin.scans.pieces import Piece, split_into_pieces
 from kinetwin.scans.proposals import Proposal, Targets, propose
 
 _WITNESSES = 3000  # per state: the moved surfels on which proposals compete
-_STILL_WORTH = 0.2
-
-
-@dataclass
-class _Ledger:
-    """What is still to be explained in one state."""
-
-    side: Side
-    patches: np.ndarray  # (N,)
-    worth: np.ndarray  # (N,) of landing on each surfel
-    shadowed: np.ndarray  # (N,) bool: an accepted motion may have carried it out of sight
-
-    @property
-    def unexplained(self) -> np.ndarray:
-        return self.side.moved & (self.worth == 1)
 
 
 @dataclass(frozen=True)
-class _Claims:
-    own: np.ndarray  # surfels of one state
-    theirs: np.ndarray  # those of the other that they land on
-    likeness: np.ndarray
+class _Parent:
+    """The two states as a part sees them, with itself at rest."""
 
-    def where(self, chosen: np.ndarray) -> "_Claims":
-        return _Claims(self.own[chosen], self.theirs[chosen], self.likeness[chosen])
+    T: np.ndarray
+    ledgers: list[Ledger]  # share their accounts with every other parent's
+    physics: Physics
 
 
-def discover(sides: Sides, rng: np.random.Generator, most_rounds: int = 6) -> list[Proposal]:
+def discover(sides: Sides, rng: np.random.Generator, most_rounds: int = 10) -> list[Proposal]:
     """In rounds: split what is unexplained into pieces, propose motions, and accept those that explain most."""
     if sides[0].still.sum() < FEWEST_SURFELS:
         return []
-    physics = Physics(sides)
-    ledgers = [
-        _Ledger(side, patch_numbers(side), np.where(side.still, _STILL_WORTH, 1.0), np.zeros_like(side.still))
-        for side in sides
-    ]
+    ledgers = [Ledger.opened(side) for side in sides]
+    base = _Parent(np.eye(4), ledgers, Physics(sides))
     least_gain = max(FEWEST_SURFELS, 0.002 * sum(side.moved.sum() for side in sides))
     found: list[Proposal] = []
+    carriers: list[_Parent] = []
     for _ in range(most_rounds):
-        pieces = parallel_map(lambda ledger: split_into_pieces(ledger.side, ledger.unexplained), ledgers)
-        targets = [_targets(ledger, own) for ledger, own in zip(ledgers, pieces, strict=True)]
-        searches = [
-            (piece, theirs, physics, rng.spawn(1)[0])
-            for own, theirs in zip(pieces, targets[::-1], strict=True)
-            for piece in own
-            if len(theirs.unexplained) and len(piece.members) > least_gain
-        ]
-        proposals = [one for some in parallel_map(lambda search: propose(*search), searches) for one in some]
-        accepted = _accept(proposals, ledgers, physics, least_gain, rng)
+        proposals = _search(base, [ledger.unexplained for ledger in ledgers], least_gain, rng)
+        for parent in carriers:
+            proposals += _search(parent, [one.unexplained & ~one.shadowed for one in ledgers], least_gain, rng)
+        accepted = _accept(proposals, ledgers, least_gain, rng)
         if not accepted:
             break
-        found += accepted
+        found += [proposal for proposal, _ in accepted]
+        carriers = [carrier for entry in accepted if (carrier := _as_parent(*entry, ledgers))]
     return found
 
 
-def _targets(ledger: _Ledger, pieces: list[Piece]) -> Targets:
+def _as_parent(proposal: Proposal, members: np.ndarray, ledgers: list[Ledger]) -> _Parent | None:
+    """A part may carry another if much that it cannot have hidden lies unexplained beside it."""
+    first, second = (ledger.side.own for ledger in ledgers)
+    rest, beside = ledgers[0].unexplained & ~ledgers[0].shadowed, first.graph.grown(members, 10)
+    regions = first.graph.groups(rest, least=max(5 * FEWEST_SURFELS, len(members) // 10))
+    if not any(beside[region].any() for region in regions):
+        return None
+    sides = compare(first, second.moved(invert(proposal.T)))
+    if sides[0].still.sum() < FEWEST_SURFELS:
+        return None
+    return _Parent(
+        proposal.T, [replace(one, side=side) for one, side in zip(ledgers, sides, strict=True)], Physics(sides)
+    )
+
+
+def _search(
+    parent: _Parent, open_: list[np.ndarray], least_gain: float, rng: np.random.Generator
+) -> list[tuple[Proposal, _Parent]]:
+    pieces = parallel_map(lambda state: split_into_pieces(parent.ledgers[state].side, open_[state]), (0, 1))
+    targets = [_targets(ledger, own) for ledger, own in zip(parent.ledgers, pieces, strict=True)]
+    searches = [
+        (piece, theirs, parent.physics, rng.spawn(1)[0])
+        for own, theirs in zip(pieces, targets[::-1], strict=True)
+        for piece in own
+        if len(theirs.unexplained) and len(piece.members) > least_gain
+    ]
+    return [(one, parent) for some in parallel_map(lambda search: propose(*search), searches) for one in some]
+
+
+def _targets(ledger: Ledger, pieces: list[Piece]) -> Targets:
     surfels, cell_m = ledger.side.own.surfels, 2.5 * ledger.side.own.spacing_m
     normals = [commonest_direction(surfels.normals[piece.members[::5]])[0] for piece in pieces[:3]]
     return Targets(ledger.worth, surfels[ledger.worth == 1].merged(0.8 * cell_m), cell_m, np.reshape(normals, (-1, 3)))
 
 
 def _accept(
-    proposals: list[Proposal], ledgers: list[_Ledger], physics: Physics, least_gain: float, rng: np.random.Generator
-) -> list[Proposal]:
-    """Greedily take the proposal that gains most. What it explains, in either state, is lost to the others."""
+    entries: list[tuple[Proposal, _Parent]], ledgers: list[Ledger], least_gain: float, rng: np.random.Generator
+) -> list[tuple[Proposal, np.ndarray]]:
+    """Greedily take the proposal that gains most, each with its surfels of the first state.
+
+    What it explains, in either state, is lost to the others.
+    """
+    proposals, parents = [entry[0] for entry in entries], [entry[1] for entry in entries]
     unexplained = [np.flatnonzero(ledger.unexplained) for ledger in ledgers]
     witnesses = [np.sort(rng.permutation(indices)[:_WITNESSES]) for indices in unexplained]
     stands_for = [len(whole) / max(len(some), 1) for whole, some in zip(unexplained, witnesses, strict=True)]
 
-    def testimony(proposal: Proposal) -> list[_Claims]:
-        return [_claims(proposal.motion, ledger, some) for ledger, some in zip(ledgers, witnesses, strict=True)]
+    def testimony(index: int) -> list[Claims]:
+        return [claims_of(proposals[index].motion, parents[index].ledgers[s], witnesses[s]) for s in (0, 1)]
 
     def gain(index: int) -> float:
         total, fresh, credit = 0.0, 0.0, benefit_of_doubt(proposals[index].plausibility)
@@ -99,51 +109,29 @@ def _accept(
         # Landing on still surface adds to a case, but cannot make one.
         return proposals[index].plausibility ** 2 * min(total, 3 * fresh)
 
-    proposals, testimonies = list(proposals), parallel_map(testimony, proposals)
-    accepted, waiting, widened = [], list(range(len(proposals))), set()
+    waiting, widened = list(range(len(proposals))), set()
+    testimonies = parallel_map(testimony, waiting)
+    accepted: list[tuple[Proposal, np.ndarray]] = []
     while waiting := [index for index in waiting if gain(index) > least_gain]:
         best = max(waiting, key=lambda index: gain(index) * proposals[index].plausibility ** 3)
         if best not in widened:  # it competes again, on its refined motion
             widened.add(best)
-            proposals[best] = _widened(proposals[best].motion, ledgers, physics, rng)
-            testimonies[best] = testimony(proposals[best])
+            proposals[best] = _widened(proposals[best].motion, parents[best], rng)
+            testimonies[best] = testimony(best)
             continue
         waiting.remove(best)
-        accepted.append(proposals[best])
-        _strike_off(proposals[best].motion, ledgers)
+        if proposals[best].plausibility > LIKELY or not accepted:  # else it may sit better on a part just found
+            accepted.append((proposals[best], strike_off(proposals[best].motion, parents[best].ledgers)))
     return accepted
 
 
-def _claims(motion: JointMotion, ledger: _Ledger, chosen: np.ndarray) -> _Claims:
-    """Those of the chosen surfels that the motion explains. Chance matches amid misses are dropped."""
-    evidence, patches = ledger.side.probe(motion.T, chosen), ledger.patches[chosen]
-    is_sound = np.bincount(patches, evidence.matched - 2.0 * evidence.contradicted) > 0
-    claims = _Claims(chosen, evidence.target, ledger.side.term(chosen).likeness(evidence))
-    return claims.where(evidence.matched & is_sound[patches])
-
-
-def _strike_off(motion: JointMotion, ledgers: list[_Ledger]) -> None:
-    leading = []
-    for state, claims in enumerate([_claims(motion, ledger, np.flatnonzero(ledger.unexplained)) for ledger in ledgers]):
-        ledgers[state].worth[claims.own] = ledgers[1 - state].worth[claims.theirs] = 0
-        body = ledgers[state].side.own.surfels[claims.own]
-        leading.append(body.points[motion.is_leading(body.points, body.normals)])
-    points = np.concatenate(leading)
-    for ledger, other in zip(ledgers, ledgers[::-1], strict=True):
-        rest, own = np.flatnonzero(ledger.worth == 1), ledger.side.own
-        evidence = ledger.side.probe(motion.T, rest)
-        ledger.worth[rest[evidence.matched & (other.worth[evidence.target] == 0)]] = 0  # between those landed on
-        if len(points):
-            on_track = Track(motion, points, own.spacing_m).cells_away(own.surfels.points[rest]) < 2
-            ledger.shadowed[rest[on_track & ~evidence.contradicted]] = True
-
-
-def _widened(motion: JointMotion, ledgers: list[_Ledger], physics: Physics, rng: np.random.Generator) -> Proposal:
+def _widened(motion: JointMotion, parent: _Parent, rng: np.random.Generator) -> Proposal:
     """Refit a piece's motion to all the unexplained surface that goes with it, in both states."""
+    ledgers, physics = parent.ledgers, parent.physics
     state = ledgers[0].side.own
 
     def body(motion: JointMotion, rim: int) -> tuple[list[Term], Surfels]:
-        claims = [_claims(motion, ledger, np.flatnonzero(ledger.unexplained)) for ledger in ledgers]
+        claims = [claims_of(motion, ledger, np.flatnonzero(ledger.unexplained)) for ledger in ledgers]
         terms = []
         for ledger, own, theirs in zip(ledgers, claims, claims[::-1], strict=True):
             seeds, is_open = np.r_[own.own, theirs.theirs], ledger.worth == 1
@@ -152,13 +140,13 @@ def _widened(motion: JointMotion, ledgers: list[_Ledger], physics: Physics, rng:
 
     terms, whole = body(motion, 4)
     if len(whole) < FEWEST_SURFELS:
-        return Proposal(motion, 0.0)
+        return Proposal(motion, 0.0, parent.T)
     axes, terms = box_axes(whole), [term.thinned(300, rng) for term in terms]
-    starts = shaken(motion, terms, axes[1:]), physics.straightened(motion.beside(whole.points.mean(0)))
+    starts = shaken(motion, terms, axes[1:]), physics.mount.straightened(motion.beside(whole.points.mean(0)))
     fits = [fit(start, terms, narrowing(state.spacing_m, state.finest_m, 6)) for start in starts]
     motion = min(
-        fits, key=lambda one: misfit(one, terms, state.tolerance_m) - 0.3 * physics.placement(one, whole, axes)
+        fits, key=lambda one: misfit(one, terms, state.tolerance_m) - 0.3 * physics.mount.placement(one, whole, axes)
     )
     terms, whole = body(motion, 2)
     motion = fit(motion, [term.thinned(1000, rng) for term in terms], narrowing(state.tolerance_m, state.finest_m, 5))
-    return Proposal(motion, physics.plausibility(motion, whole, axes) if len(whole) else 0.0)
+    return Proposal(motion, physics.plausibility(motion, whole, axes) if len(whole) else 0.0, parent.T)

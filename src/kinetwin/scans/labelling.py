@@ -8,11 +8,11 @@ import numpy as np
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.potts import smoothest_labels
-from kinetwin.geometry.rigid import dot
+from kinetwin.geometry.rigid import apply, dot, invert, length
 from kinetwin.kinematics.fitting import Term
-from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.track import Track
 from kinetwin.scans.change import FEWEST_SURFELS, Side, Sides
+from kinetwin.scans.proposals import Proposal
 
 BASE, STRAY = 0, -1  # motion k is label k + 1. A stray, such as a hand, moved but fits no joint
 
@@ -37,55 +37,90 @@ class Labelling:
         return (self.labels[state] == label) & (targets >= 0) & (self.labels[1 - state][targets] == label)
 
 
-def label_surfels(sides: Sides, motions: list[JointMotion]) -> Labelling:
-    transforms = [np.eye(4), *(motion.T for motion in motions)]
-    targets, contradicted = [], []
-    for side in sides:
-        evidence = parallel_map(side.probe_all, transforms)
-        targets.append(np.column_stack([one.target for one in evidence]))
-        contradicted.append(np.column_stack([one.contradicted for one in evidence]))
-    penalties = parallel_map(lambda side: _cut_penalties(side.own), sides)
+@dataclass(frozen=True)
+class _Testimony:
+    """What the other state of a pair says of each label. Arrays are (N, L)."""
 
-    def solve(state: int, theirs: np.ndarray | None) -> np.ndarray:
-        target, own = targets[state], sides[state].own
-        matched = target >= 0
-        taken = np.zeros_like(matched) if theirs is None else matched & (theirs[target] != np.arange(len(transforms)))
+    side: Side
+    targets: np.ndarray
+    contradicted: np.ndarray
+    coplanar: np.ndarray  # (N, L, L)
+    alike: np.ndarray  # (L, L) bool: labels that this pair cannot tell apart
+
+    def costs(self, theirs: np.ndarray | None) -> np.ndarray:
+        """`theirs` are the other state's labels, once known."""
+        matched = self.targets >= 0
+        taken = np.zeros_like(matched)
+        if theirs is not None:  # only the first state, which is in every pair, can tell all labels apart
+            same = np.eye(len(self.alike), dtype=bool) if self.side.is_second else self.alike
+            landed = theirs[self.targets]
+            taken = matched & ~(same[landed, np.arange(len(same))] & (landed != STRAY))
         # A face that slides along itself matches at any travel, so such a match speaks for all of them alike.
-        supported = ((matched & ~taken)[:, None, :] & coplanar[state]).any(2)
-        costs = np.where(contradicted[state], _CONTRADICTED, _MATCHED * supported + _ON_ANOTHER_PART * taken)
-        costs[:, 1:] += _MOVING + astray[state]
-        costs = np.column_stack([np.full(len(costs), _STRAY), costs])
-        weights = own.surfels.weights
+        supported = ((matched & ~taken)[:, None, :] & self.coplanar).any(2)
+        return np.where(self.contradicted, _CONTRADICTED, _MATCHED * supported + _ON_ANOTHER_PART * taken)
+
+
+def label_surfels(pairs: list[Sides], motions: list[list[Proposal]]) -> list[Labelling]:
+    """Each pair holds the first state against another, and has a motion for every label."""
+    heard = [[_hear(side, some) for side in sides] for sides, some in zip(pairs, motions, strict=True)]
+    astray = [_off_track_costs(both, some) for both, some in zip(heard, motions, strict=True)]
+    states = [pairs[0][0].own, *(sides[1].own for sides in pairs)]
+    penalties = parallel_map(_cut_penalties, states)
+
+    def solve(state: int, known: list[np.ndarray] | list[None]) -> np.ndarray:
+        sources = [(state - 1, 1, 0)] if state else [(pair, 0, pair + 1) for pair in range(len(pairs))]
+        costs = np.sum([heard[pair][side].costs(known[other]) for pair, side, other in sources], axis=0)
+        costs[:, 1:] += _MOVING + np.mean([astray[pair][side] for pair, side, _ in sources], axis=0)
+        costs = np.column_stack([np.full(len(costs), _STRAY * len(sources)), costs])
+        weights, graph = states[state].surfels.weights, states[state].graph
         costs *= np.minimum(weights / (0.25 * np.median(weights)), 1)[:, None]  # a glimpse is weak evidence
-        return smoothest_labels(costs, own.graph.first, own.graph.second, penalties[state]) - 1
+        return smoothest_labels(costs, graph.first, graph.second, penalties[state]) - 1
 
-    coplanar = parallel_map(lambda side: _coplanar(side, transforms), sides)
-    astray = _off_track_costs(sides, motions, targets)
-    alone = parallel_map(lambda state: solve(state, None), (0, 1))
-    excluded = [contradicted[s] | np.pad(astray[s] >= _OFF_TRACK[1][1], ((0, 0), (1, 0))) for s in (0, 1)]
-    return Labelling(parallel_map(lambda state: solve(state, alone[1 - state]), (0, 1)), targets, excluded)
+    alone = parallel_map(lambda state: solve(state, [None] * len(states)), range(len(states)))
+    first, *others = parallel_map(lambda state: solve(state, alone), range(len(states)))
+    return [
+        Labelling(
+            [first, own],
+            [one.targets for one in both],
+            [
+                one.contradicted | np.pad(cost >= _OFF_TRACK[1][1], ((0, 0), (1, 0)))
+                for one, cost in zip(both, costs, strict=True)
+            ],
+        )
+        for own, both, costs in zip(others, heard, astray, strict=True)
+    ]
 
 
-def _off_track_costs(sides: Sides, motions: list[JointMotion], targets: list[np.ndarray]) -> list[np.ndarray]:
+def _hear(side: Side, motions: list[Proposal]) -> _Testimony:
+    transforms = [np.eye(4), *(one.T for one in motions)]
+    evidence = parallel_map(side.probe_all, transforms)
+    targets, contradicted = ([one.target for one in evidence], [one.contradicted for one in evidence])
+    placed = np.array([apply(T, side.own.surfels.points[::100]) for T in transforms])
+    alike = length(placed[:, None] - placed).max(2) < side.own.spacing_m
+    return _Testimony(side, np.column_stack(targets), np.column_stack(contradicted), _coplanar(side, transforms), alike)
+
+
+def _off_track_costs(both: list[_Testimony], motions: list[Proposal]) -> list[np.ndarray]:
     """Per state, (N, L - 1): a cost for lying off the track of the surface that surely is a part's.
 
     A drawer's sides fit any drawer's motion, but lie behind one front only.
     """
+    first, second = (one.side.own for one in both)
+    is_sole = [(one.targets >= 0).sum(1) == 1 for one in both]
 
     def costs(label: int) -> list[np.ndarray]:
-        motion, cores = motions[label - 1], []
-        for side, target in zip(sides, targets, strict=True):
-            surfels = side.own.surfels
-            sole = (target[:, label] >= 0) & ((target >= 0).sum(1) == 1)
-            leading = sole & motion.is_leading(surfels.points, surfels.normals)
-            cores += [surfels.points[group] for group in side.own.graph.groups(leading, least=FEWEST_SURFELS // 2)]
+        motion, cores = motions[label - 1].motion, []
+        on_parent = first.surfels, second.surfels.moved(invert(motions[label - 1].T_parent))
+        for one, sole, surfels in zip(both, is_sole, on_parent, strict=True):
+            leading = sole & (one.targets[:, label] >= 0) & motion.is_leading(surfels.points, surfels.normals)
+            cores += [surfels.points[group] for group in one.side.own.graph.groups(leading, least=FEWEST_SURFELS // 2)]
         if not cores:
-            return [np.zeros(len(target)) for target in targets]
-        track = Track(motion, np.concatenate(cores), sides[0].own.spacing_m)
-        return [np.interp(track.cells_away(side.own.surfels.points), *_OFF_TRACK) for side in sides]
+            return [np.zeros(len(surfels)) for surfels in on_parent]
+        track = Track(motion, np.concatenate(cores), first.spacing_m)
+        return [np.interp(track.cells_away(surfels.points), *_OFF_TRACK) for surfels in on_parent]
 
     by_label = parallel_map(costs, range(1, len(motions) + 1))
-    return [np.reshape([one[s] for one in by_label], (-1, len(targets[s]))).T for s in (0, 1)]
+    return [np.reshape([one[s] for one in by_label], (-1, len(both[s].targets))).T for s in (0, 1)]
 
 
 def _coplanar(side: Side, transforms: list[np.ndarray]) -> np.ndarray:

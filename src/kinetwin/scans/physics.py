@@ -1,14 +1,11 @@
 """How believable a motion is as a mechanism. It breaks ties between motions that fit alike, and vetoes none."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.ndimage import maximum_filter, minimum_filter
 
-from kinetwin.geometry import rigid
-from kinetwin.geometry.boxes import box_axes
-from kinetwin.geometry.surfels import Surfels, voxel_keys
+from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.mount import Mount
 from kinetwin.scans.change import Sides
 
 LIKELY = 0.55  # a plausibility below this has a hinge in the air, or a collision
@@ -24,34 +21,12 @@ def benefit_of_doubt(plausibility: float) -> float:
 
 class Physics:
     def __init__(self, sides: Sides) -> None:
-        still, spacing_m = sides[0].own.surfels[sides[0].still], sides[0].own.spacing_m
-        self.axes = box_axes(still)
-        self.size_m = float(np.ptp(still.points @ self.axes.T, axis=0).max())
-        self._sides, self._spacing_m = sides, spacing_m
-        self._outline = still.points[np.unique(voxel_keys(still.points, 3 * spacing_m), return_index=True)[1]]
+        self._sides, self._spacing_m = sides, sides[0].own.spacing_m
+        self.mount = Mount(sides[0].own.surfels[sides[0].still], self._spacing_m)
 
     def plausibility(self, motion: JointMotion, body: Surfels, own_axes: np.ndarray) -> float:
         """0 to 1, for all the surfels of a body in the first state."""
-        return self.placement(motion, body, own_axes) * (1 - 0.7 * min(8 * self.collision(motion, body), 1))
-
-    def placement(self, motion: JointMotion, body: Surfels, own_axes: np.ndarray) -> float:
-        """0 to 1: hinges touch both sides, axes follow edges, and short motions are commoner than long ones."""
-        off_axis = np.arccos(min(np.abs(np.vstack([self.axes, own_axes]) @ motion.axis).max(), 1))
-        aligned = 1 / (1 + (off_axis / np.radians(4)) ** 2)
-        if motion.type == "prismatic":
-            return float((0.5 + 0.5 * aligned) * (1 - 0.3 * min(abs(motion.travel) / self.size_m, 1)))
-        to_body_m = rigid.distance_to_line(body.points, motion.pivot, motion.axis)
-        to_still_m = rigid.distance_to_line(self._outline, motion.pivot, motion.axis).min()
-        allowed_m = 3 * self._spacing_m + 0.1 * np.ptp(to_body_m)
-        touching = 1 / (1 + ((0.5 * to_body_m.min()) ** 2 + to_still_m**2) / allowed_m**2)
-        return float((0.8 + 0.2 * aligned) * (0.4 + 0.6 * touching) * (1 - 0.2 * abs(motion.travel) / np.pi))
-
-    def straightened(self, motion: JointMotion) -> JointMotion:
-        """The like motion along the nearest of the object's axes: a start for a fit, which may leave it again."""
-        cosines = self.axes @ motion.axis
-        nearest = np.argmax(np.abs(cosines))
-        share = abs(cosines[nearest]) if motion.type == "prismatic" else 1
-        return replace(motion, axis=self.axes[nearest] * np.sign(cosines[nearest])).scaled(share)
+        return self.mount.placement(motion, body, own_axes) * (1 - 0.7 * min(8 * self.collision(motion, body), 1))
 
     def collision(self, motion: JointMotion, body: Surfels) -> float:
         """How much other surface the body sweeps through, for its leading faces, in the clearer state."""

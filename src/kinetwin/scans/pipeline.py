@@ -11,12 +11,14 @@ from kinetwin.captures import read_states
 from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture
 from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry.boxes import box_axes
+from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
 from kinetwin.scans.cutout import cut_out, without_clutter
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.labelling import BASE, STRAY
+from kinetwin.scans.mechanism import unite
 from kinetwin.scans.parts import Parts, settle
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.twin.assembly import assemble
@@ -28,7 +30,7 @@ _MOST_STRAY_SHARE = 0.4
 
 
 def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) -> Twin:
-    """Reconstruct an object from a scan of each of two states.
+    """Reconstruct an object from a scan of each of two or more states.
 
     Raises `InputError` if the captures cannot be used, and `NothingMovedError` if they show no joint.
     """
@@ -39,50 +41,55 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     captures = read_states([Path(state) for state in states], settings.depth_unit_m)
 
     log.info("Finding what moved")
-    captures, observations = in_one_frame(captures, rng)
-    sides = compare(*observations)
-    _require_motion(sides)
+    captures, observed, pairs = _compared(captures, rng)
+    sides = [side for pair in pairs for side in pair]
     cuts = None if all(capture.is_cut_out for capture in captures) else cut_out(captures, sides, rng)
     if cuts:
         log.info("Cutting the object from its surroundings")
-        captures, observations = in_one_frame(cuts, rng, is_roughly_aligned=True)
-        sides = compare(*observations)
-        _require_motion(sides)
+        captures, observed, pairs = _compared(cuts, rng, is_roughly_aligned=True)
 
     log.info("Searching for motions")
-    spacing_m = observations[0].spacing_m
-    motions = discover(sides, rng)
+    proposals = [discover(pair, rng) for pair in pairs]
 
     log.info("Fitting joints")
     hint = settings.joint_types
-    parts = settle(sides, motions, len(hint) or None, rng)
-    _require_explained(parts, captures)
-    if len(parts.proposals) < len(hint):
-        log.warning("The hint names %d joints, but the scans show %d", len(hint), len(parts.proposals))
+    findings = [settle(pair, some, len(hint) or None, rng) for pair, some in zip(pairs, proposals, strict=True)]
+    _require_explained(findings, captures)
+    mechanism = unite(pairs, findings, rng)
+    if hint and len(mechanism.links) != len(hint):
+        log.warning("The hint names %d joints, but the scans show %d", len(hint), len(mechanism.links))
 
     log.info("Fusing the meshes")
-    base, moving = parts.base(sides), parts.moving(sides, hint)
+    bodies, spacing_m = mechanism.bodies(observed), observed[0].spacing_m
     if cuts:
-        base = without_clutter(base, [part.surfels for part in moving], spacing_m)
-    return replace(assemble(base, moving, spacing_m, _up(captures[0], base)), settings=asdict(settings))
+        bodies[0] = without_clutter(bodies[0], bodies[1:], spacing_m)
+    twin = assemble(bodies, mechanism.hinted(hint), spacing_m, _up(captures[0], bodies[0]))
+    return replace(twin, settings=asdict(settings))
 
 
-def _require_motion(sides: Sides) -> None:
-    if max(side.moved.sum() for side in sides) < FEWEST_SURFELS:
+def _compared(
+    captures: list[Capture], rng: np.random.Generator, is_roughly_aligned: bool = False
+) -> tuple[list[Capture], list[Observation], list[Sides]]:
+    """The states in one frame, and the first held against each of the others."""
+    captures, observed = in_one_frame(captures, rng, is_roughly_aligned)
+    pairs = [compare(observed[0], other) for other in observed[1:]]
+    if max(side.moved.sum() for pair in pairs for side in pair) < FEWEST_SURFELS:
         raise NothingMovedError("Nothing moved between the states. Open a part further, and scan it again")
+    return captures, observed, pairs
 
 
-def _require_explained(parts: Parts, captures: list[Capture]) -> None:
-    labels = parts.labelling.labels
-    stray_share = max(np.mean(own == STRAY) for own in labels)
-    if stray_share > _MOST_STRAY_SHARE or not any((own == BASE).any() for own in labels):
-        raise InputError(
-            f"{captures[0].name} and {captures[1].name} do not overlap as states of one object would:"
-            f" {stray_share:.0%} of the surface neither stayed still nor moved on a joint"
-        )
-    if not parts.proposals:
+def _require_explained(findings: list[Parts], captures: list[Capture]) -> None:
+    for found, capture in zip(findings, captures[1:], strict=True):
+        labels = found.labelling.labels
+        stray_share = max(np.mean(own == STRAY) for own in labels)
+        if stray_share > _MOST_STRAY_SHARE or not (labels[0] == BASE).any():
+            raise InputError(
+                f"{captures[0].name} and {capture.name} do not overlap as states of one object would:"
+                f" {stray_share:.0%} of the surface neither stayed still nor moved on a joint"
+            )
+    if not any(found.parts for found in findings):
         raise NothingMovedError(
-            "Nothing moved on a joint. Some surface changed, but no part was found in both states."
+            "Nothing moved on a joint. Some surface changed, but no part was found in two states."
             " Scan the same side of the part in each"
         )
 

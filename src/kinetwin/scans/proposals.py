@@ -1,6 +1,6 @@
 """Searching for the motions that may have carried one piece into the other state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,8 +21,13 @@ _LEAST_SCORE = 0.05
 
 @dataclass(frozen=True)
 class Proposal:
-    motion: JointMotion  # from the first state to the second
+    motion: JointMotion  # from the first state to the second, against its parent
     plausibility: float
+    T_parent: np.ndarray = field(default_factory=lambda: np.eye(4))  # the parent's own motion
+
+    @property
+    def T(self) -> np.ndarray:
+        return self.T_parent @ self.motion.T
 
 
 @dataclass(frozen=True)
@@ -44,14 +49,14 @@ def propose(piece: Piece, targets: Targets, physics: Physics, rng: np.random.Gen
     # A panel turns about the line where its two planes meet, whatever its outline.
     creases = np.cross(own_axes[0], targets.face_normals)
     creases = rigid.unit(creases[np.linalg.norm(creases, axis=1) > 0.1])
-    axes = distinct_axes(np.vstack([physics.axes, own_axes]), 5)
+    axes = distinct_axes(np.vstack([physics.mount.axes, own_axes]), 5)
     turns = [
         turn
         for axis in distinct_axes(np.vstack([axes, creases]), 5)
         for turn in propose_turns(rough.source, targets.unexplained, axis, targets.cell_m, _TURNS_PER_AXIS)
     ]
     scores = _scores(turns, rough, targets, 0.7 * targets.cell_m)
-    scores *= [physics.placement(turn, rough.source, own_axes) for turn in turns]
+    scores *= [physics.mount.placement(turn, rough.source, own_axes) for turn in turns]
     starts = [turns[i] for i in np.argsort(-scores)[:_REFINED_TURNS] if scores[i] > 0]
     starts += _best_slides(rough, targets, axes, physics)
 
@@ -76,7 +81,7 @@ def _best_slides(term: Term, targets: Targets, axes: np.ndarray, physics: Physic
         extent_m = np.ptp(term.source.points @ axis) / 2 + 2 * step_m
         travels_m = np.arange(heights_m.min() - extent_m, heights_m.max() + extent_m, step_m)
         slides = [JointMotion("prismatic", axis, centre, travel_m) for travel_m in travels_m]
-        scores = _scores(slides, term, targets, 0.5 * step_m) * (1 - 0.3 * np.abs(travels_m) / physics.size_m)
+        scores = _scores(slides, term, targets, 0.5 * step_m) * (1 - 0.3 * np.abs(travels_m) / physics.mount.size_m)
         is_peak = (scores > _LEAST_SCORE) & (scores > np.roll(scores, 1)) & (scores >= np.roll(scores, -1))
         peaks += [(scores[i], slides[i]) for i in np.flatnonzero(is_peak)]
     return [slide for _, slide in sorted(peaks, key=lambda peak: -peak[0])[:_REFINED_SLIDES]]

@@ -33,9 +33,9 @@ def observe(captures: list[Capture]) -> list[Observation]:
 
 def calibrate(states: list[Observation], fewest_views: int) -> None:
     """Set the tolerance of aligned states by how far their common surface lies apart, drift and warp included."""
-    first, second = states[:2]
-    sample = first.surfels[np.arange(0, len(first.surfels), 1 + len(first.surfels) // 5000)]
-    gaps_m = second.gaps_m(sample.points, sample.normals, 2 * second.spacing_m)[1]
+    first = states[0].surfels
+    sample = first[np.arange(0, len(first), 1 + len(first) // 5000)]
+    gaps_m = np.concatenate([one.gaps_m(sample.points, sample.normals, 2 * one.spacing_m)[1] for one in states[1:]])
     if np.isfinite(gaps_m).any():
         # Quantiles of |N(0, 1)|. The low one caps what a part that moved only a little can add.
         low_m, high_m = np.quantile(gaps_m[np.isfinite(gaps_m)], [0.4, 0.75]) / [0.524, 1.15]

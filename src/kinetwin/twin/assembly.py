@@ -1,6 +1,6 @@
 """From parts found in the world to a twin: its frame, which way is shut, names and meshes."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,74 +9,78 @@ from kinetwin.compute import parallel_map
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.kinematics.motion import JointMotion
-from kinetwin.kinematics.tree import Joint, Support
+from kinetwin.kinematics.links import Link, link_poses
+from kinetwin.kinematics.tree import Joint
 from kinetwin.surfaces.fusion import fuse
 from kinetwin.twin.model import Twin
 
 
-@dataclass(frozen=True)
-class MovingPart:
-    surfels: Surfels  # from all states, placed as in the first
-    motion: JointMotion  # from the first state to the second
-    support: Support
+def assemble(bodies: list[Surfels], links: list[Link], spacing_m: float, up: np.ndarray) -> Twin:
+    """`bodies` are the parts' surfels as placed in the first state, the base first."""
+    links = [_opening_positively(link, body, bodies[link.parent]) for link, body in zip(links, bodies[1:], strict=True)]
+    shut = link_poses(links, [link.travels.min() for link in links])
+    T_model_world = _model_frame([body.moved(T) for body, T in zip(bodies, shut, strict=True)], links, up)
+    T_model_first = [T_model_world @ T for T in shut]
+    bodies = [body.moved(T) for body, T in zip(bodies, T_model_first, strict=True)]
 
+    depths = [0]
+    for link in links:
+        depths.append(depths[link.parent] + 1)
+    centres = np.array([body.points.mean(0) for body in bodies])
+    order = np.lexsort(
+        np.array([centres[:, 1], -np.round(centres[:, 2] / (8 * spacing_m)), depths])
+    ).tolist()  # as one reads
+    names = {part: f"part_{number}" if number else "base" for number, part in enumerate(order)}
 
-def assemble(base: Surfels, moving: list[MovingPart], spacing_m: float, up: np.ndarray) -> Twin:
-    nearness = KDTree(base.points)
-
-    def shut_at(part: MovingPart) -> tuple[Surfels, JointMotion, list[float]]:
-        """The part when shut, the motion that opens it, and its value in each state. Shut is nearer the base."""
-        points, motion = part.surfels.points[:: 1 + len(part.surfels) // 500], part.motion
-        travel, axis = abs(motion.travel), motion.axis * np.sign(motion.travel)
-        if nearness.query(points)[0].mean() <= nearness.query(rigid.apply(motion.T, points))[0].mean():
-            return part.surfels, JointMotion(motion.type, axis, motion.pivot, travel), [0.0, travel]
-        return part.surfels.moved(motion.T), JointMotion(motion.type, -axis, motion.pivot, travel), [travel, 0.0]
-
-    shut = [(*shut_at(part), part.support) for part in moving]
-    T_model_world = _model_frame(base, [(body, opening) for body, opening, *_ in shut], up)
-
-    def reading_order(body: Surfels) -> tuple[int, float]:
-        _, y, z = rigid.apply(T_model_world, body.points.mean(0))
-        return -round(z / (8 * spacing_m)), y
-
-    bodies, joints = {"base": base}, []
-    states: list[dict[str, float]] = [{}, {}]
-    for number, (body, opening, values, support) in enumerate(sorted(shut, key=lambda s: reading_order(s[0])), 1):
-        name, child = f"joint_{number}", f"part_{number}"
-        placed = opening.beside(body.points.mean(0)).moved(T_model_world)
-        bodies[child] = body
+    joints: list[Joint] = []
+    states: list[dict[str, float]] = [{} for _ in links[0].travels]
+    for number, part in enumerate(order[1:], 1):
+        link = links[part - 1]
+        placed, values = (
+            link.joint.moved(T_model_first[link.parent]).beside(centres[part]),
+            link.travels - link.travels.min(),
+        )
         joints.append(
             Joint(
-                name=name,
+                name=f"joint_{number}",
                 type=placed.type,
-                parent="base",
-                child=child,
+                parent=names[link.parent],
+                child=names[part],
                 axis=tuple(placed.axis),
                 origin=tuple(placed.pivot),
                 lower=0,
-                upper=placed.travel,
-                support=support,
+                upper=values.max(),
+                support=link.support,
             )
         )
-        for state, value in zip(states, values, strict=True):
-            state[name] = value
-    meshes = parallel_map(lambda body: fuse(body.moved(T_model_world), spacing_m), bodies.values())
-    return Twin(dict(zip(bodies, meshes, strict=True)), joints, states, rigid.invert(T_model_world))
+        for state, value in zip(states, values.tolist(), strict=True):
+            state[joints[-1].name] = value
+    meshes = parallel_map(lambda part: fuse(bodies[part], spacing_m), order)
+    return Twin(dict(zip(names.values(), meshes, strict=True)), joints, states, rigid.invert(T_model_world))
 
 
-def _model_frame(base: Surfels, parts: list[tuple[Surfels, JointMotion]], up: np.ndarray) -> np.ndarray:
-    """T_model_world: z up, x out of the side on which the parts are, the origin under the middle of the base."""
-    level = box_axes(base, up)[1:]
-    centre = base.points.mean(0)
-    front = np.zeros(3)
-    for body, opening in parts:
+def _opening_positively(link: Link, body: Surfels, parent: Surfels) -> Link:
+    """Of the two ends of its travel, a part is shut at the one nearer to its parent."""
+    points, nearness = body.points[:: 1 + len(body) // 500], KDTree(parent.points)
+    low, high = (nearness.query(rigid.apply(link.at(end(link.travels)).T, points))[0].mean() for end in (min, max))
+    return (
+        link if low <= high else replace(link, joint=replace(link.joint, axis=-link.joint.axis), travels=-link.travels)
+    )
+
+
+def _model_frame(bodies: list[Surfels], links: list[Link], up: np.ndarray) -> np.ndarray:
+    """T_model_world: z up, x out of the side from which the parts are used, the origin under the base's middle."""
+    base, front = bodies[0].points, np.zeros(3)
+    for link, body in zip(links, bodies[1:], strict=True):
         middle = body.points.mean(0)
-        # A lid that starts on top swings away from the front; a door or drawer comes out of it.
-        is_lid = opening.type == "revolute" and abs(opening.axis @ up) < 0.5
-        front += len(body) * rigid.unit(middle - (opening.beside(middle).pivot if is_lid else centre))
-        front += len(body) * (opening.axis if opening.type == "prismatic" else rigid.unit(middle - centre) * 0.5)
-    x = max((*level, *-level), key=lambda direction: direction @ front)
+        if link.joint.type == "prismatic":
+            front += len(body) * link.joint.axis
+        elif middle @ up > np.quantile(base @ up, 0.95):  # a lid is hinged at the back
+            front += len(body) * rigid.unit(base.mean(0) - link.joint.beside(middle).pivot)
+        else:
+            front += len(body) * rigid.unit(middle - base.mean(0))
+    level = box_axes(bodies[0], up)[1:]
+    x = max((*level, *-level), key=front.dot)
     R = np.array([x, np.cross(up, x), up])
-    low, high = np.quantile(base.points @ R.T, [0.0005, 0.9995], axis=0)
+    low, high = np.quantile(base @ R.T, [0.0005, 0.9995], axis=0)
     return rigid.transform(R, -np.array([*(low + high)[:2] / 2, low[2]]))

@@ -1,0 +1,129 @@
+"""One mechanism from what moved between the first state and each of the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from kinetwin.geometry import rigid
+from kinetwin.geometry.observation import Observation
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.kinematics.choice import JointFits
+from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
+from kinetwin.kinematics.links import Link, poses_in
+from kinetwin.kinematics.motion import JointType
+from kinetwin.scans.change import Sides
+from kinetwin.scans.labelling import BASE, label_surfels
+from kinetwin.scans.parts import Part, Parts, on_parent, part_terms
+from kinetwin.scans.proposals import Proposal
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    links: list[Link]
+    labels: list[np.ndarray]  # per state and surfel: its part, or -1 for a stray
+    fits: list[JointFits]  # per link, where it was first found
+
+    def bodies(self, states: list[Observation]) -> list[Surfels]:
+        """Per part, its surfels of all states, placed as in the first."""
+        poses = [poses_in(self.links, state) for state in range(len(states))]
+        return [
+            Surfels.joined(
+                [
+                    one.surfels[self.labels[s] == part].moved(rigid.invert(poses[s][part]))
+                    for s, one in enumerate(states)
+                ]
+            )
+            for part in range(len(self.links) + 1)
+        ]
+
+    def hinted(self, hint: Sequence[JointType]) -> list[Link]:
+        """The links with the hinted types, shared out so that they fit best."""
+        if len(hint) < len(self.links):
+            return self.links
+        order = linear_sum_assignment([[both.costs[one] for one in hint] for both in self.fits])[1]
+        return [_as_type(link, both, hint[i]) for link, both, i in zip(self.links, self.fits, order, strict=True)]
+
+
+def unite(pairs: list[Sides], findings: list[Parts], rng: np.random.Generator) -> Mechanism:
+    """Joints that lie alike and carry the same surface are one. Their axes are then fitted to all states."""
+    count, spacing_m = len(pairs) + 1, pairs[0][0].own.spacing_m
+    joints: list[_Joint] = []
+    for state, found in enumerate(findings, 1):
+        for part in found.parts:
+            carried = np.isin(found.labelling.labels[0], _descendants(part, found.parts))
+            same = next(
+                (one for one in joints if not one.travels[state] and one.is_like(part, carried, spacing_m)), None
+            )
+            if same is None:
+                joints.append(same := _Joint(part, found, carried, np.zeros(count)))
+            same.travels[state] = part.best.motion.travel * np.sign(part.best.motion.axis @ same.part.best.motion.axis)
+
+    if len(pairs) == 1:
+        numbers = np.zeros(len(joints) + 2, int)  # the last stays for strays
+        numbers[[joint.part.label for joint in joints]], numbers[-1] = np.arange(1, len(joints) + 1), -1
+        links = [joint.link(int(numbers[joint.part.parent])) for joint in joints]
+        return Mechanism(links, [numbers[own] for own in findings[0].labelling.labels], [j.part.fits for j in joints])
+
+    joints.sort(key=lambda joint: -joint.carried.sum())
+    links = []
+    for index, joint in enumerate(joints):  # the parent is the smallest joint that carries it
+        carriers = [i + 1 for i, other in enumerate(joints[:index]) if other.carried[joint.carried].mean() > 0.7]
+        links.append(joint.link(max(carriers, default=BASE)))
+    links, labels = _refitted(pairs, links, rng)
+    return Mechanism(links, labels, [joint.part.fits for joint in joints])
+
+
+@dataclass(frozen=True)
+class _Joint:
+    part: Part  # as first found
+    among: Parts
+    carried: np.ndarray  # (N,) bool: the first state's surfels that move with it
+    travels: np.ndarray
+
+    def is_like(self, part: Part, carried: np.ndarray, spacing_m: float) -> bool:
+        own, other = self.part.best.motion, part.best.motion
+        apart_m = rigid.distance_to_line(other.pivot, own.pivot, own.axis) if own.type == "revolute" else 0
+        overlap = np.sum(carried & self.carried) / max(np.sum(carried | self.carried), 1)
+        return bool(
+            own.type == other.type and abs(own.axis @ other.axis) > 0.98 and apart_m < 8 * spacing_m and overlap > 0.3
+        )
+
+    def link(self, parent: int) -> Link:
+        return Link(parent, self.part.best.motion, self.travels, self.among.support(self.part))
+
+
+def _descendants(part: Part, parts: list[Part]) -> list[int]:
+    labels = [part.label]
+    for other in parts:
+        if other.parent in labels:
+            labels.append(other.label)
+    return labels
+
+
+def _refitted(pairs: list[Sides], links: list[Link], rng: np.random.Generator) -> tuple[list[Link], list[np.ndarray]]:
+    first, links = pairs[0][0].own, list(links)
+    scales_m = narrowing(first.spacing_m, first.finest_m, 10)
+    motions = [
+        [Proposal(link.at(link.travels[state]), 1.0, poses_in(links, state)[link.parent]) for link in links]
+        for state in range(1, len(pairs) + 1)
+    ]
+    labellings = label_surfels(pairs, motions)
+    for index, link in enumerate(links):
+        terms = []
+        for state, (sides, labelling) in enumerate(zip(pairs, labellings, strict=True), 1):
+            T_parent = poses_in(links, state)[link.parent]
+            second = sides[1].own if link.parent == BASE else sides[1].own.moved(rigid.invert(T_parent))
+            terms.append(on_parent(part_terms(sides, labelling, index + 1, rng), second, T_parent))
+        fitted = fit_shared_axis([link.at(travel) for travel in link.travels[1:]], terms, scales_m)
+        links[index] = replace(link, joint=fitted[0], travels=np.array([0, *(one.travel for one in fitted)]))
+    return links, [labellings[0].labels[0], *(one.labels[1] for one in labellings)]
+
+
+def _as_type(link: Link, fits: JointFits, joint_type: JointType) -> Link:
+    if joint_type == link.joint.type:
+        return link
+    joint = fits.motions[joint_type]
+    support = link.support.model_copy(update={"type_margin": -link.support.type_margin, "is_weak": True})
+    return Link(link.parent, joint, link.travels * joint.travel / fits.motions[link.joint.type].travel, support)

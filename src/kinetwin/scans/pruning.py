@@ -1,0 +1,52 @@
+"""Dropping the motions that have no surface of their own."""
+
+import numpy as np
+
+from kinetwin.geometry.rigid import length
+from kinetwin.scans.change import FEWEST_SURFELS, Sides
+from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
+from kinetwin.scans.physics import benefit_of_doubt
+from kinetwin.scans.proposals import Proposal
+
+
+def pruned(sides: Sides, proposals: list[Proposal], most: int | None) -> tuple[list[Proposal], Labelling]:
+    while True:
+        (labelling,) = label_surfels([sides], [proposals])
+        labels = _needed(sides, labelling, proposals)[:most]
+        if len(labels) == len(proposals):
+            return proposals, labelling
+        proposals = [proposals[label - 1] for label in labels]
+
+
+def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> list[int]:
+    """The labels left after dropping, weakest first, each whose surface the others explain as well.
+
+    This merges pieces that move as one, connected or not.
+    """
+    labels = list(range(1, len(proposals) + 1))
+    transforms = [np.eye(4), *(proposal.T for proposal in proposals)]
+
+    def sole(state: int, label: int, rivals: list[int], apart_m: float) -> np.ndarray:
+        """Surfels that the label pairs up, and that no rival matches or takes to nearly the same place."""
+        targets, is_rival = labelling.targets[state], np.isin(np.r_[: len(transforms), STRAY], [STRAY, *rivals])
+        members = np.flatnonzero((targets[:, label] >= 0) & ~is_rival[labelling.labels[state]])
+        members = members[~is_rival[labelling.labels[1 - state][targets[members, label]]]]
+        members = members[(targets[members][:, rivals] < 0).all(1)]
+        term = sides[state].term(members)
+        own = term.placed(transforms[label])[0]
+        return members[np.all([length(term.placed(transforms[r])[0] - own) > apart_m for r in rivals], axis=0)]
+
+    def strength(label: int) -> tuple[float, float]:
+        """1 or more for a part; then, for ties, its plausibility."""
+        rivals, plausibility = [BASE, *(other for other in labels if other != label)], proposals[label - 1].plausibility
+        own = [sole(state, label, rivals, sides[0].own.warp_m / plausibility**2) for state in (0, 1)]
+        demanding = sum(labelling.excluded[s][own[s]][:, rivals].all(1).sum() for s in (0, 1))
+        case = max(demanding, sum(map(len, own)) * benefit_of_doubt(plausibility))
+        moved = sum((side.moved & (all_ == label)).sum() for side, all_ in zip(sides, labelling.labels, strict=True))
+        needed = max(min(0.05 / plausibility**2, 0.25) * moved, FEWEST_SURFELS)
+        seen_to_move = sum(side.moved[members].sum() for side, members in zip(sides, own, strict=True))
+        return min(min(*map(len, own), seen_to_move) / FEWEST_SURFELS, case / needed), plausibility
+
+    while labels and (weakest := min((*strength(label), -label) for label in labels))[0] < 1:
+        labels.remove(-weakest[2])
+    return labels
