@@ -22,5 +22,6 @@ class Capture:
     up_slack_rad: float  # how far off that may well be
 
     def moved(self, T_new_world: np.ndarray) -> "Capture":
-        views, witnesses = ([view.moved(T_new_world) for view in some] for some in (self.views, self.witnesses))
+        views = [view.moved(T_new_world) for view in self.views]
+        witnesses = views if self.witnesses is self.views else [view.moved(T_new_world) for view in self.witnesses]
         return replace(self, views=views, witnesses=witnesses, up=rotate(T_new_world, self.up))

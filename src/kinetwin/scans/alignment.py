@@ -18,6 +18,7 @@ from kinetwin.kinematics.motion import FreeMotion
 from kinetwin.scans.change import compare
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.sampling import calibrate, observe
+from kinetwin.scans.settings import Stages
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +153,7 @@ def _explained(
 ) -> tuple[float, np.ndarray]:
     """An alignment's score once parts may move, at a price each; and the alignment, on the likeliest base."""
     second = second.moved(T)
-    found = discover(compare(first, second), rng, most_rounds=1)
+    found = discover(compare(first, second), Stages(), rng, most_rounds=1)
     terms, motions = _terms(second, first, 3000, rng), [np.eye(4), *(part.T for part in found)]
     prices = np.cumsum([0, *(0.02 + 0.15 * (1 - part.plausibility) for part in found)])
     scores = [_score(motions[: count + 1], terms) - price for count, price in enumerate(prices)]

@@ -63,14 +63,21 @@ def cut_out(captures: list[Capture], sides: list[Side], rng: np.random.Generator
         keep[view.keep] = near
         return replace(view, keep=keep)
 
-    cuts = [replace(one, views=parallel_map(cut, one.views)) for one in captures]
+    cuts = []
+    for one in captures:
+        views = parallel_map(cut, one.views)
+        cuts.append(
+            replace(
+                one, views=views, witnesses=views if one.witnesses is one.views else parallel_map(cut, one.witnesses)
+            )
+        )
     if floors:
         cuts = [replace(one, up=floors[0], up_slack_rad=UP_MEASURED_RAD) for one in cuts]
     return cuts if all(any(view.keep.any() for view in one.views) for one in cuts) else None
 
 
-def without_clutter(base: Surfels, parts: list[Surfels], spacing_m: float) -> Surfels:
-    """Drop still things that only a stray, such as an arm, had joined to the object."""
+def clutter(base: Surfels, parts: list[Surfels], spacing_m: float) -> np.ndarray:
+    """A mask of the base's surfels that only a stray, such as an arm, had joined to the object."""
     points = Surfels.joined([base, *parts]).points
     group = _touching(points, 3 * spacing_m)
     joined = points[np.isin(group, group[len(base) :])]
@@ -79,8 +86,8 @@ def without_clutter(base: Surfels, parts: list[Surfels], spacing_m: float) -> Su
     low, high = (extreme(joined @ axes.T, axis=0) for extreme in (np.min, np.max))
     local = base.points @ axes.T
     within = np.all((local >= low - 1e-9) & (local <= high + 1e-9), axis=1)
-    kept = (np.bincount(group[: len(base)], ~within) == 0)[group[: len(base)]]
-    return base[kept] if kept.sum() >= FEWEST_SURFELS else base
+    outside = (np.bincount(group[: len(base)], ~within) > 0)[group[: len(base)]]
+    return outside & (np.sum(~outside) >= FEWEST_SURFELS)
 
 
 def _touching(points: np.ndarray, reach_m: float) -> np.ndarray:

@@ -15,6 +15,7 @@ from kinetwin.scans.ledger import Claims, Ledger, claims_of, strike_off
 from kinetwin.scans.physics import LIKELY, Physics, benefit_of_doubt
 from kinetwin.scans.pieces import Piece, split_into_pieces
 from kinetwin.scans.proposals import Proposal, Targets, propose
+from kinetwin.scans.settings import Stages
 
 _WITNESSES = 3000  # per state: the moved surfels on which proposals compete
 
@@ -28,28 +29,28 @@ class _Parent:
     physics: Physics
 
 
-def discover(sides: Sides, rng: np.random.Generator, most_rounds: int = 10) -> list[Proposal]:
+def discover(sides: Sides, stages: Stages, rng: np.random.Generator, most_rounds: int = 10) -> list[Proposal]:
     """In rounds: split what is unexplained into pieces, propose motions, and accept those that explain most."""
     if sides[0].still.sum() < FEWEST_SURFELS:
         return []
     ledgers = [Ledger.opened(side) for side in sides]
-    base = _Parent(np.eye(4), ledgers, Physics(sides))
+    base = _Parent(np.eye(4), ledgers, Physics(sides, stages.collisions))
     least_gain = max(FEWEST_SURFELS, 0.002 * sum(side.moved.sum() for side in sides))
     found: list[Proposal] = []
     carriers: list[_Parent] = []
     for _ in range(most_rounds):
-        proposals = _search(base, [ledger.unexplained for ledger in ledgers], least_gain, rng)
+        proposals = _search(base, [ledger.unexplained for ledger in ledgers], least_gain, stages, rng)
         for parent in carriers:
-            proposals += _search(parent, [one.unexplained & ~one.shadowed for one in ledgers], least_gain, rng)
+            proposals += _search(parent, [one.unexplained & ~one.shadowed for one in ledgers], least_gain, stages, rng)
         accepted = _accept(proposals, ledgers, least_gain, rng)
         if not accepted:
             break
         found += [proposal for proposal, _ in accepted]
-        carriers = [carrier for entry in accepted if (carrier := _as_parent(*entry, ledgers))]
+        carriers = [carrier for entry in accepted if (carrier := _as_parent(*entry, ledgers, stages))]
     return found
 
 
-def _as_parent(proposal: Proposal, members: np.ndarray, ledgers: list[Ledger]) -> _Parent | None:
+def _as_parent(proposal: Proposal, members: np.ndarray, ledgers: list[Ledger], stages: Stages) -> _Parent | None:
     """A part may carry another if much that it cannot have hidden lies unexplained beside it."""
     first, second = (ledger.side.own for ledger in ledgers)
     rest, beside = ledgers[0].unexplained & ~ledgers[0].shadowed, first.graph.grown(members, 10)
@@ -60,17 +61,21 @@ def _as_parent(proposal: Proposal, members: np.ndarray, ledgers: list[Ledger]) -
     if sides[0].still.sum() < FEWEST_SURFELS:
         return None
     return _Parent(
-        proposal.T, [replace(one, side=side) for one, side in zip(ledgers, sides, strict=True)], Physics(sides)
+        proposal.T,
+        [replace(one, side=side) for one, side in zip(ledgers, sides, strict=True)],
+        Physics(sides, stages.collisions),
     )
 
 
 def _search(
-    parent: _Parent, open_: list[np.ndarray], least_gain: float, rng: np.random.Generator
+    parent: _Parent, open_: list[np.ndarray], least_gain: float, stages: Stages, rng: np.random.Generator
 ) -> list[tuple[Proposal, _Parent]]:
-    pieces = parallel_map(lambda state: split_into_pieces(parent.ledgers[state].side, open_[state]), (0, 1))
+    pieces = parallel_map(
+        lambda state: split_into_pieces(parent.ledgers[state].side, open_[state], stages.over_segmentation), (0, 1)
+    )
     targets = [_targets(ledger, own) for ledger, own in zip(parent.ledgers, pieces, strict=True)]
     searches = [
-        (piece, theirs, parent.physics, rng.spawn(1)[0])
+        (piece, theirs, parent.physics, stages.motion_search, rng.spawn(1)[0])
         for own, theirs in zip(pieces, targets[::-1], strict=True)
         for piece in own
         if len(theirs.unexplained) and len(piece.members) > least_gain

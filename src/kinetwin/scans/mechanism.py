@@ -14,7 +14,7 @@ from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import JointType
 from kinetwin.scans.change import Sides
-from kinetwin.scans.labelling import BASE, label_surfels
+from kinetwin.scans.labelling import BASE, STRAY, label_surfels
 from kinetwin.scans.parts import Part, Parts, on_parent, part_terms
 from kinetwin.scans.proposals import Proposal
 
@@ -37,6 +37,12 @@ class Mechanism:
             )
             for part in range(len(self.links) + 1)
         ]
+
+    def without(self, dropped: np.ndarray) -> "Mechanism":
+        """With some of the base's surfels, in the order of `bodies`, made strays."""
+        labels = np.concatenate(self.labels)
+        labels[np.flatnonzero(labels == BASE)[dropped]] = STRAY
+        return replace(self, labels=np.split(labels, np.cumsum([len(own) for own in self.labels[:-1]])))
 
     def hinted(self, hint: Sequence[JointType]) -> list[Link]:
         """The links with the hinted types, shared out so that they fit best."""

@@ -20,7 +20,8 @@ def benefit_of_doubt(plausibility: float) -> float:
 
 
 class Physics:
-    def __init__(self, sides: Sides) -> None:
+    def __init__(self, sides: Sides, with_collisions: bool) -> None:
+        self._with_collisions = with_collisions
         self._sides, self._spacing_m = sides, sides[0].own.spacing_m
         self.mount = Mount(sides[0].own.surfels[sides[0].still], self._spacing_m)
 
@@ -31,7 +32,7 @@ class Physics:
     def collision(self, motion: JointMotion, body: Surfels) -> float:
         """How much other surface the body sweeps through, for its leading faces, in the clearer state."""
         body = body[motion.is_leading(body.points, body.normals)]
-        if not len(body):
+        if not (len(body) and self._with_collisions):
             return 0.0
         cell_m, own = _CELL * self._spacing_m, motion.track_coordinates(body.points)
         corner = own[:, :2].min(0) - cell_m

@@ -16,12 +16,13 @@ class Piece:
     members: np.ndarray  # surfel indices
 
 
-def split_into_pieces(side: Side, unexplained: np.ndarray) -> list[Piece]:
+def split_into_pieces(side: Side, unexplained: np.ndarray, with_faces: bool) -> list[Piece]:
     """Each connected region, and each large face with its rim and handles: neighbours touch, but share no face."""
     graph = side.own.graph
     regions = graph.groups(unexplained, least=FEWEST_SURFELS)[: _MOST_PIECES // 2]
     pieces = list(regions)
-    for face in graph.groups(unexplained, graph.smooth_edges(), FEWEST_SURFELS)[: 2 * _MOST_PIECES]:
+    faces = graph.groups(unexplained, graph.smooth_edges(), FEWEST_SURFELS) if with_faces else []
+    for face in faces[: 2 * _MOST_PIECES]:
         rimmed = graph.grown(face, 4, unexplained)
         if not any(rimmed[piece].sum() > 0.7 * max(len(piece), rimmed.sum()) for piece in pieces):
             pieces.append(np.flatnonzero(rimmed))

@@ -15,7 +15,7 @@ from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
-from kinetwin.scans.cutout import cut_out, without_clutter
+from kinetwin.scans.cutout import clutter, cut_out
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.labelling import BASE, STRAY
 from kinetwin.scans.mechanism import unite
@@ -39,6 +39,11 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
 
     log.info("Reading the captures")
     captures = read_states([Path(state) for state in states], settings.depth_unit_m)
+    if not settings.fast:  # PyTorch is slow to load, but a missing GPU is better known now than after the search
+        from kinetwin.scans.refinement.stages import refine
+        from kinetwin.splats.rasteriser import choose_device
+
+        device = choose_device(settings.device)
 
     log.info("Finding what moved")
     captures, observed, pairs = _compared(captures, rng)
@@ -49,7 +54,7 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
         captures, observed, pairs = _compared(cuts, rng, is_roughly_aligned=True)
 
     log.info("Searching for motions")
-    proposals = [discover(pair, rng) for pair in pairs]
+    proposals = [discover(pair, settings.stages, rng) for pair in pairs]
 
     log.info("Fitting joints")
     hint = settings.joint_types
@@ -59,11 +64,17 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     if hint and len(mechanism.links) != len(hint):
         log.warning("The hint names %d joints, but the scans show %d", len(hint), len(mechanism.links))
 
-    log.info("Fusing the meshes")
-    bodies, spacing_m = mechanism.bodies(observed), observed[0].spacing_m
+    spacing_m, splats = observed[0].spacing_m, None
     if cuts:
-        bodies[0] = without_clutter(bodies[0], bodies[1:], spacing_m)
-    twin = assemble(bodies, mechanism.hinted(hint), spacing_m, _up(captures[0], bodies[0]))
+        base, *moving = mechanism.bodies(observed)
+        mechanism = mechanism.without(clutter(base, moving, spacing_m))
+    if not settings.fast:
+        log.info("Refining with Gaussians")
+        mechanism, splats = refine(mechanism, captures, observed, settings.stages, device, rng)
+
+    log.info("Fusing the meshes")
+    bodies = mechanism.bodies(observed)
+    twin = assemble(bodies, mechanism.hinted(hint), spacing_m, _up(captures[0], bodies[0]), splats)
     return replace(twin, settings=asdict(settings))
 
 

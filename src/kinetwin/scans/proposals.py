@@ -1,6 +1,7 @@
 """Searching for the motions that may have carried one piece into the other state."""
 
 from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes, distinct_axes
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.fitting import Term, fit, narrowing
-from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.motion import JointMotion, JointType
 from kinetwin.scans.physics import Physics
 from kinetwin.scans.pieces import Piece
 from kinetwin.scans.voting import propose_turns
@@ -40,12 +41,32 @@ class Targets:
     face_normals: np.ndarray  # (F, 3) of its largest pieces
 
 
-def propose(piece: Piece, targets: Targets, physics: Physics, rng: np.random.Generator) -> list[Proposal]:
+def propose(
+    piece: Piece, targets: Targets, physics: Physics, with_search: bool, rng: np.random.Generator
+) -> list[Proposal]:
     """The best few motions, searched over axis, angle and distance, then refined."""
     body, other = piece.side.own.surfels[piece.members], piece.side.other
     own_axes = box_axes(body)
     term, rough = (Term(body, other).thinned(count, rng) for count in (250, 100))
 
+    if with_search:
+        starts = _starts(rough, targets, physics, own_axes)
+    else:
+        starts = [
+            JointMotion(kind, axis, body.points.mean(0), 1e-3) for axis in own_axes for kind in get_args(JointType)
+        ]
+    motions = [fit(start, [term], narrowing(targets.cell_m, other.tolerance_m, 8)) for start in starts]
+    ranked = []
+    for motion, score in zip(motions, _scores(motions, term, targets, 0.0), strict=True):
+        if score > _LEAST_SCORE:
+            forward, start = (motion.scaled(-1), body.moved(motion.T)) if piece.side.is_second else (motion, body)
+            plausibility = physics.plausibility(forward, start, own_axes)
+            ranked.append((score * plausibility, Proposal(forward, plausibility)))
+    ranked.sort(key=lambda entry: -entry[0])
+    return [proposal for score, proposal in ranked[:_KEPT] if score > 0.5 * ranked[0][0]]
+
+
+def _starts(rough: Term, targets: Targets, physics: Physics, own_axes: np.ndarray) -> list[JointMotion]:
     # A panel turns about the line where its two planes meet, whatever its outline.
     creases = np.cross(own_axes[0], targets.face_normals)
     creases = rigid.unit(creases[np.linalg.norm(creases, axis=1) > 0.1])
@@ -58,17 +79,7 @@ def propose(piece: Piece, targets: Targets, physics: Physics, rng: np.random.Gen
     scores = _scores(turns, rough, targets, 0.7 * targets.cell_m)
     scores *= [physics.mount.placement(turn, rough.source, own_axes) for turn in turns]
     starts = [turns[i] for i in np.argsort(-scores)[:_REFINED_TURNS] if scores[i] > 0]
-    starts += _best_slides(rough, targets, axes, physics)
-
-    motions = [fit(start, [term], narrowing(targets.cell_m, other.tolerance_m, 8)) for start in starts]
-    ranked = []
-    for motion, score in zip(motions, _scores(motions, term, targets, 0.0), strict=True):
-        if score > _LEAST_SCORE:
-            forward, start = (motion.scaled(-1), body.moved(motion.T)) if piece.side.is_second else (motion, body)
-            plausibility = physics.plausibility(forward, start, own_axes)
-            ranked.append((score * plausibility, Proposal(forward, plausibility)))
-    ranked.sort(key=lambda entry: -entry[0])
-    return [proposal for score, proposal in ranked[:_KEPT] if score > 0.5 * ranked[0][0]]
+    return starts + _best_slides(rough, targets, axes, physics)
 
 
 def _best_slides(term: Term, targets: Targets, axes: np.ndarray, physics: Physics) -> list[JointMotion]:

@@ -1,12 +1,30 @@
 """The options of a scan, saved with its twin."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Literal, cast
 
 from kinetwin.errors import InputError
 
 if TYPE_CHECKING:
     from kinetwin.kinematics.motion import JointType
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The stages that can be switched off, to see what each is worth."""
+
+    over_segmentation: bool = True
+    """Split moved regions into faces. Off, each connected region is one piece."""
+    motion_search: bool = True
+    """Search each piece's axis, angle and distance. Off, fitting starts from no motion."""
+    collisions: bool = True
+    """Use collision to rank motions, to correct them, and as a loss."""
+    adaptation: bool = True
+    """Fit Gaussians, probability fields and motions together."""
+    merging: bool = True
+    """Merge neighbours whose motions render the same depth."""
+    last_refinement: bool = True
+    """Densify and fit the Gaussians on all states."""
 
 
 @dataclass(frozen=True)
@@ -18,9 +36,12 @@ class ScanSettings:
     depth_unit_m: float = 0.001
     """Metres per unit of the depth images."""
     fast: bool = False
-    """Geometry alone, with no Gaussian refinement. Every scan is geometric at present."""
+    """Geometry alone, with no Gaussian refinement."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where Gaussians are refined. Geometry always runs on the CPU."""
+    without: str = ""
+    """Stages to switch off, for an ablation: over-segmentation, motion-search, collisions, adaptation, merging,
+    last-refinement."""
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -29,7 +50,18 @@ class ScanSettings:
             raise InputError(f"--depth-unit-m must be a positive number of metres, not {self.depth_unit_m}")
         if not set(self.joint_types) <= {"revolute", "prismatic"}:
             raise InputError(f"--joints takes revolute and prismatic, separated by commas, not {self.joints!r}")
+        known = [field.name.replace("_", "-") for field in fields(Stages)]
+        if not set(_listed(self.without)) <= set(known):
+            raise InputError(f"--without takes {', '.join(known)}, separated by commas, not {self.without!r}")
+
+    @property
+    def stages(self) -> Stages:
+        return Stages(**{name.replace("-", "_"): False for name in _listed(self.without)})
 
     @property
     def joint_types(self) -> list["JointType"]:
-        return cast("list[JointType]", self.joints.lower().replace(",", " ").split())
+        return cast("list[JointType]", _listed(self.joints))
+
+
+def _listed(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()

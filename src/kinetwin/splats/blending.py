@@ -85,7 +85,7 @@ def _bin(footprints: np.ndarray, order: np.ndarray, width: int, height: int) -> 
 
 
 @numba.njit(inline="always")
-def _cover(dx: Any, dy: float, a: float, b: float, c: float, opacity: float, before: Any) -> tuple[Any, Any]:
+def _cover(dx: Any, dy: Any, a: float, b: float, c: float, opacity: float, before: Any) -> tuple[Any, Any]:
     """A splat's alpha along a row, and the transmittance after it. That is 0 once a pixel is finished."""
     x = (dx * (dx * (0.5 * a) + b * dy) + 0.5 * c * dy * dy) * (-1 / 16)
     x = if_less(x, -1.0, -1.0, x)

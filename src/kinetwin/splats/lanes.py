@@ -85,9 +85,10 @@ def _total(_: Any, value: Any) -> Any:
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
+    def lanewise(_: Any, left: Any, right: Any) -> Any:
         return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=_FUSED), (left, right))
 
+    apply: Any = lanewise
     overload(symbol)(lambda left, right: (lambda left, right: apply(left, right)) if _LANES in (left, right) else None)
 
 

@@ -63,17 +63,21 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
     """Write a folder for each of the twin's states, and `truth`. Returns the twin, placed in the first world."""
     rng = np.random.default_rng([settings.seed, 1])
     stages = [Mesh.joined(list(twin.posed(state).values())) for state in twin.states]
-    points = np.concatenate([stage.vertices for stage in stages])
-    centre = (points.min(0) + points.max(0)) / 2
-    radius_m = float(np.linalg.norm(points - centre, axis=1).max())
+    centre, radius_m = bounding_sphere(twin)
     if not 0.01 < radius_m < 10:
         raise InputError(f"The object is {2 * radius_m:.3g} m across. Depth in whole millimetres suits 0.02 to 20 m")
-    extras = _surroundings(np.array([*centre[:2], points[:, 2].min()]), radius_m, rng) if settings.clutter else []
+    extras = (
+        _surroundings(np.array([*centre[:2], stages[0].vertices[:, 2].min()]), radius_m, rng)
+        if settings.clutter
+        else []
+    )
     worlds = [rigid.turn_about(rng.normal(0, radius_m, 3), [0, 0, rng.uniform(1, 5)]) for _ in stages]
 
     for index, stage in enumerate(stages):
         log.info("Rendering state %d", index)
-        cameras = _cameras(centre, radius_m, settings, heading_rad=0.0 if settings.views < 8 else rng.uniform(0, 1))
+        cameras = cameras_around(
+            centre, radius_m, settings, heading_rad=0.0 if settings.views < 8 else rng.uniform(0, 1)
+        )
         T_world_model = worlds[index if settings.unaligned else 0]
         _write_state(folder / f"state{index}", Mesh.joined([stage, *extras]), cameras, T_world_model, settings, rng)
     truth = replace(twin, world_from_model=worlds[0], settings=asdict(settings))
@@ -81,7 +85,14 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
     return truth
 
 
-def _cameras(centre: np.ndarray, radius_m: float, settings: SynthSettings, heading_rad: float) -> list[Camera]:
+def bounding_sphere(twin: Twin) -> tuple[np.ndarray, float]:
+    """The centre and radius of all its states."""
+    points = np.concatenate([mesh.vertices for state in twin.states for mesh in twin.posed(state).values()])
+    centre = (points.min(0) + points.max(0)) / 2
+    return centre, float(rigid.length(points - centre).max())
+
+
+def cameras_around(centre: np.ndarray, radius_m: float, settings: SynthSettings, heading_rad: float) -> list[Camera]:
     """All round the object, the first from its front."""
     directions = rigid.sphere_directions(settings.views, 0.15 if settings.clutter else -0.1, 0.9)
     heading_rad -= np.arctan2(directions[0, 1], directions[0, 0]) + 0.5

@@ -13,10 +13,11 @@ from kinetwin.kinematics.links import Link, link_poses
 from kinetwin.kinematics.tree import Joint
 from kinetwin.surfaces.fusion import fuse
 from kinetwin.twin.model import Twin
+from kinetwin.twin.splats import Splats
 
 
-def assemble(bodies: list[Surfels], links: list[Link], spacing_m: float, up: np.ndarray) -> Twin:
-    """`bodies` are the parts' surfels as placed in the first state, the base first."""
+def assemble(bodies: list[Surfels], links: list[Link], spacing_m: float, up: np.ndarray, splats: Splats | None) -> Twin:
+    """`bodies` are the parts' surfels, the base first. They and the splats lie as in the first state."""
     links = [_opening_positively(link, body, bodies[link.parent]) for link, body in zip(links, bodies[1:], strict=True)]
     shut = link_poses(links, [link.travels.min() for link in links])
     T_model_world = _model_frame([body.moved(T) for body, T in zip(bodies, shut, strict=True)], links, up)
@@ -56,7 +57,11 @@ def assemble(bodies: list[Surfels], links: list[Link], spacing_m: float, up: np.
         for state, value in zip(states, values.tolist(), strict=True):
             state[joints[-1].name] = value
     meshes = parallel_map(lambda part: fuse(bodies[part], spacing_m), order)
-    return Twin(dict(zip(names.values(), meshes, strict=True)), joints, states, rigid.invert(T_model_world))
+    if splats is not None:
+        splats = replace(splats.moved(np.array(T_model_first)), parts=np.argsort(order)[splats.parts])
+    return Twin(
+        dict(zip(names.values(), meshes, strict=True)), joints, states, rigid.invert(T_model_world), splats=splats
+    )
 
 
 def _opening_positively(link: Link, body: Surfels, parent: Surfels) -> Link:

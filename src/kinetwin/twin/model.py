@@ -8,6 +8,7 @@ import numpy as np
 
 from kinetwin.kinematics.tree import Joint, pose_parts
 from kinetwin.surfaces.mesh import Mesh
+from kinetwin.twin.splats import Splats
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Twin:
     world_from_model: np.ndarray = field(default_factory=lambda: np.eye(4))  # into the first input's world
     is_metric: bool = True
     settings: dict[str, Any] = field(default_factory=dict)
+    splats: Splats | None = None  # like the meshes, with all joints at zero
 
     @property
     def base(self) -> str:
@@ -32,6 +34,12 @@ class Twin:
     def posed(self, values: Mapping[str, float]) -> dict[str, Mesh]:
         poses = self.poses(values)
         return {name: mesh.moved(poses[name]) for name, mesh in self.parts.items()}
+
+    def posed_splats(self, values: Mapping[str, float]) -> Splats:
+        if self.splats is None:
+            raise ValueError("This twin has no splats. A scan makes them unless it is fast")
+        poses = self.poses(values)
+        return self.splats.moved(np.array([poses[name] for name in self.parts]))
 
     def opened(self, share: float) -> dict[str, float]:
         """Joint values at a share of the way from each lower limit to the upper."""

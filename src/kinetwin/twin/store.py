@@ -15,6 +15,7 @@ from kinetwin.geometry.rigid import transform
 from kinetwin.kinematics.tree import Joint
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.model import Twin
+from kinetwin.twin.splats import read_splats, write_splats
 from kinetwin.twin.urdf import link_origins, urdf_text
 
 FORMAT_VERSION = 1
@@ -31,6 +32,7 @@ class _Manifest(BaseModel):
     world_from_model: list[tuple[float, float, float, float]]
     is_metric: bool
     parts: list[_Part]
+    splats: str | None = None
     joints: list[Joint]
     states: list[dict[str, float]]
     assumed: list[str]
@@ -40,7 +42,8 @@ class _Manifest(BaseModel):
 def check_twin_output(folder: Path, overwrite: bool) -> list[str]:
     """Raise unless a twin may be saved here. Returns the files of the twin that it would replace."""
     try:
-        old = ["twin.json", "model.urdf", *(part.mesh for part in _read_manifest(folder).parts)]
+        manifest = _read_manifest(folder)
+        old = ["twin.json", "model.urdf", *(part.mesh for part in manifest.parts), *filter(None, [manifest.splats])]
     except InputError:
         old = []
     check_output(folder, overwrite, "twin", is_that_kind=bool(old))
@@ -58,6 +61,7 @@ def save_twin(twin: Twin, folder: str | os.PathLike[str], *, overwrite: bool = F
         world_from_model=twin.world_from_model.tolist(),
         is_metric=twin.is_metric,
         parts=[_Part(name=name, mesh=path) for name, path in paths.items()],
+        splats="splats.ply" if twin.splats else None,
         joints=twin.joints,
         states=twin.states,
         assumed=_ASSUMED,
@@ -67,6 +71,8 @@ def save_twin(twin: Twin, folder: str | os.PathLike[str], *, overwrite: bool = F
         (new / "meshes").mkdir()
         for name, mesh in twin.parts.items():
             _write_obj(new / paths[name], mesh.moved(transform(translation=-origins[name])))
+        if twin.splats:
+            write_splats(new / "splats.ply", twin.splats)
         (new / "model.urdf").write_text(urdf_text(twin, paths), encoding="utf-8")
         (new / "twin.json").write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
@@ -79,7 +85,10 @@ def load_twin(folder: str | os.PathLike[str]) -> Twin:
         for part in manifest.parts
     }
     world_from_model = np.array(manifest.world_from_model)
-    return Twin(parts, manifest.joints, manifest.states, world_from_model, manifest.is_metric, manifest.settings)
+    splats = read_splats(Path(folder, manifest.splats)) if manifest.splats else None
+    return Twin(
+        parts, manifest.joints, manifest.states, world_from_model, manifest.is_metric, manifest.settings, splats
+    )
 
 
 def _read_manifest(folder: Path) -> _Manifest:

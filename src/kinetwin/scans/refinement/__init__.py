@@ -1,0 +1,1 @@
+"""The Gaussian half of ArtPro. `stages.py` shows its order."""

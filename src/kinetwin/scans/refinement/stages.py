@@ -1,0 +1,162 @@
+"""Adapt the proposals in cycles until nothing merges, then refine on all states."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kinetwin.captures.capture import Capture
+from kinetwin.geometry.observation import AGREEING_COSINE, Observation
+from kinetwin.kinematics.links import Link, poses_in
+from kinetwin.scans.mechanism import Mechanism
+from kinetwin.scans.refinement.collisions import Box, collision_weights, without_collisions
+from kinetwin.scans.refinement.fields import Fields
+from kinetwin.scans.refinement.merging import find_merge, merged
+from kinetwin.scans.refinement.scene import Judge, Seeds, seeds_of, targets_of
+from kinetwin.scans.settings import Stages
+from kinetwin.splats.gaussians import Gaussians
+from kinetwin.splats.joints import Joints
+from kinetwin.splats.losses import Target
+from kinetwin.splats.training import Trainer
+from kinetwin.twin.splats import Splats
+
+log = logging.getLogger(__name__)
+
+_CHAMFER, _COLLISION = 0.5, 0.02
+_LOOSE_STEPS, _STRICT_STEPS = 30, 20  # of a cycle, before and after the joints are held to their types
+_LAST_ROUNDS = (60, (1.0, 1.0)), (100, (1.0, 0.7)), (200, (0.7, 0.1))  # most steps, and the rates' range
+_SPLIT_SHARE = 0.15
+_JOINT_RATE = 0.01  # surfel spacings a step: the geometric start is already close
+
+
+def refine(
+    mechanism: Mechanism,
+    captures: list[Capture],
+    states: list[Observation],
+    stages: Stages,
+    device: torch.device,
+    rng: np.random.Generator,
+) -> tuple[Mechanism, Splats]:
+    """The splats lie as in the first state."""
+    size_m = float(np.ptp(states[0].surfels.points, axis=0).max())
+    run = _Run(states, Trainer(targets_of(captures, states, mechanism), size_m, rng), stages, device)
+    while True:
+        seeds = seeds_of(mechanism, states)
+        gaussians = Gaussians.on_surface(seeds.surfels, seeds.parts, states[0].spacing_m, device)
+        if stages.adaptation:
+            mechanism, gaussians = run.adapted(mechanism, seeds, gaussians)
+        joints = Joints(mechanism.links, size_m, device)
+        pair = find_merge(gaussians, joints, run.trainer.targets, states[0].tolerance_m) if stages.merging else None
+        if pair is None:
+            break
+        log.info("Merging two parts that move as one")
+        mechanism = merged(mechanism, *pair)
+    if stages.last_refinement:
+        mechanism, gaussians = run.finished(mechanism, gaussians)
+    return mechanism, gaussians.splats()
+
+
+@dataclass(frozen=True)
+class _Run:
+    states: list[Observation]
+    trainer: Trainer
+    stages: Stages
+    device: torch.device
+
+    def adapted(self, mechanism: Mechanism, seeds: Seeds, gaussians: Gaussians) -> tuple[Mechanism, Gaussians]:
+        """One cycle over Gaussians, probability fields and motions."""
+        size_m, links = self.trainer.size_m, mechanism.links
+        fields, judge = (
+            Fields(seeds, links, self.states, size_m, self.device),
+            Judge(mechanism, self.states, self.trainer.rng),
+        )
+        boxes = [Box.around(seeds.surfels[seeds.parts == part]) for part in range(1, len(links) + 1)]
+
+        def descend(joints: Joints, steps: int) -> list[Link]:
+            def render(target: Target) -> Tensor:
+                return gaussians.render(joints.poses(target.state), target.view.camera, fields.shares())
+
+            def penalty(target: Target) -> Tensor:
+                return fields.loss(fields.shares()) + _CHAMFER * self._chamfer(seeds, gaussians, joints, target.state)
+
+            groups = [*gaussians.parameter_groups(), *fields.parameter_groups(), self._joint_group(joints)]
+            for _ in self.trainer.descend(groups, render, penalty, steps):
+                pass
+            return joints.fitted()
+
+        for is_loose, steps in (True, _LOOSE_STEPS), (False, _STRICT_STEPS):
+            if self.stages.collisions:
+                links = judge.better(links, without_collisions(links, boxes, size_m))
+            links = judge.better(links, descend(Joints(links, size_m, self.device, is_loose), steps))
+
+        parts = seeds.parts.copy()
+        parts[fields.members] = fields.shares().probabilities.argmax(1).numpy(force=True)
+        log.debug("%d Gaussians were in doubt, and %d changed part", len(fields.members), np.sum(parts != seeds.parts))
+        if len(np.unique(parts)) <= len(links):  # whether a part exists is for merging to decide
+            parts = seeds.parts
+        labels = self._relabelled(mechanism.labels, links, seeds, parts)
+        return replace(mechanism, links=links, labels=labels), Gaussians(gaussians.tensors, parts, gaussians.spacing_m)
+
+    def finished(self, mechanism: Mechanism, gaussians: Gaussians) -> tuple[Mechanism, Gaussians]:
+        """Joints move in the first round only, so that the Gaussians end up fitted to the joints that are kept."""
+        links, judge = mechanism.links, Judge(mechanism, self.states, self.trainer.rng)
+        for index, (steps, rates) in enumerate(_LAST_ROUNDS):
+            joints = Joints(links, self.trainer.size_m, self.device)
+            pulls = self._fit_appearance(gaussians, joints, steps, rates, moves_joints=index == 0)
+            if index == 0:
+                links = judge.better(links, joints.fitted())
+            is_last = index == len(_LAST_ROUNDS) - 1
+            gaussians = gaussians.densified(pulls, 0 if is_last else int(_SPLIT_SHARE * len(pulls)))
+        return replace(mechanism, links=links), gaussians
+
+    def _fit_appearance(
+        self, gaussians: Gaussians, joints: Joints, steps: int, rates: tuple[float, float], moves_joints: bool
+    ) -> Tensor:
+        """Returns how hard the views pulled at each Gaussian."""
+        weights = torch.zeros_like(gaussians.opacities)
+        if self.stages.collisions:
+            weights = weights.new_tensor(collision_weights(gaussians.splats(), joints.links, 0.7 * gaussians.spacing_m))
+        for parameter in joints.parameters:
+            parameter.requires_grad_(moves_joints)
+
+        def render(target: Target) -> Tensor:
+            return gaussians.render(joints.poses(target.state), target.view.camera)
+
+        groups, pulls = [*gaussians.parameter_groups(), self._joint_group(joints)], torch.zeros_like(gaussians.means)
+        for _ in self.trainer.descend(
+            groups, render, lambda _: _COLLISION * (weights @ gaussians.opacities), steps, rates
+        ):
+            if (gradient := gaussians.means.grad) is not None:
+                pulls += gradient.abs()
+        log.debug("%d Gaussians, loss %.4f", len(pulls), self.trainer.loss(render))
+        return pulls.sum(1)
+
+    def _joint_group(self, joints: Joints) -> dict[str, object]:
+        return {"params": joints.parameters, "lr": _JOINT_RATE * self.states[0].spacing_m / self.trainer.size_m}
+
+    def _chamfer(self, seeds: Seeds, gaussians: Gaussians, joints: Joints, state: int) -> Tensor:
+        """One-sided, from moved centres to the state's surfels. Those with none near are hidden there."""
+        some = np.sort(self.trainer.rng.choice(np.flatnonzero(seeds.parts > 0), 2000))
+        moved, observed = gaussians.posed(joints.poses(state), some)[0], self.states[state]
+        turns = np.array(poses_in(joints.links, state))[seeds.parts[some], :3, :3]
+        normals = np.einsum("nij,nj->ni", turns, seeds.surfels.normals[some])
+        points = moved.double().numpy(force=True)
+        nearest = observed.index.nearest(points, normals, 2 * observed.spacing_m, AGREEING_COSINE)
+        offsets = (moved - moved.new_tensor(observed.surfels.points[nearest]))[torch.as_tensor(nearest >= 0)]
+        return (offsets / self.trainer.size_m).square().sum() / len(some)
+
+    def _relabelled(
+        self, labels: list[np.ndarray], links: list[Link], seeds: Seeds, parts: np.ndarray
+    ) -> list[np.ndarray]:
+        """A Gaussian that changed part takes its surfel along, and those that it lands on in the other states."""
+        labels = [own.copy() for own in labels]
+        for part in range(len(links) + 1):
+            joined = np.flatnonzero((parts == part) & (seeds.parts != part))
+            labels[0][seeds.origins[joined]] = part
+            for state in range(1, len(labels)):
+                placed = seeds.surfels[joined].moved(poses_in(links, state)[part])
+                evidence = self.states[state].probe(placed.points, placed.normals)
+                labels[state][evidence.target[evidence.matched]] = part
+        return labels
