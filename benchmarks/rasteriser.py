@@ -10,10 +10,11 @@ import numpy as np
 import torch
 
 from kinetwin.geometry.views import Camera
-from kinetwin.splats.blending import Tiles, blend, blend_backward
+from kinetwin.splats.blending import blend, blend_backward
 from kinetwin.splats.projection import project, project_backward
 from kinetwin.splats.rasteriser import choose_device, rasterise
 from kinetwin.splats.reference import rasterise_reference
+from kinetwin.splats.tiles import Tiles
 
 COUNT, SIDE_PX, FOCAL_PX = 100_000, 512, 2000.0
 

@@ -20,6 +20,7 @@ class Capture:
     is_cut_out: bool  # masks already tell the object from its surroundings
     up: np.ndarray  # (3,) the best guess at the direction against gravity
     up_slack_rad: float  # how far off that may well be
+    point_spacing_m: float = 0.0  # of the cloud that the views were drawn from, if they were
 
     def moved(self, T_new_world: np.ndarray) -> "Capture":
         views = [view.moved(T_new_world) for view in self.views]

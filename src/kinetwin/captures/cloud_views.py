@@ -43,10 +43,10 @@ def capture_of_cloud(name: str, points: np.ndarray, colours: np.ndarray, normals
     if not any(view.keep.any() for view in views):
         raise InputError(f"{name}: the points form no surface")
     if own_view is None:
-        return Capture(name, views, views, False, np.array([0.0, 0, 1]), UP_UNKNOWN_RAD)
+        return Capture(name, views, views, False, np.array([0.0, 0, 1]), UP_UNKNOWN_RAD, spacing_m)
     # Sensors look along z with y down (OpenCV), against z with y up (OpenGL), or along x with z up (ROS).
     up = np.array([0.0, 0, 1]) if abs(forward[0]) > 0.8 else np.array([0, -np.sign(forward[2]), 0])
-    return Capture(name, views, [own_view], False, up, UP_OF_A_CAMERA_RAD)
+    return Capture(name, views, [own_view], False, up, UP_OF_A_CAMERA_RAD, spacing_m)
 
 
 def _evenly_thinned(points: np.ndarray) -> np.ndarray:
@@ -101,7 +101,10 @@ def _splat(
     width: int,
     height: int,
 ) -> np.ndarray:
-    """Per pixel, weighted sums of 1, depth and the attributes over the front layer of discs."""
+    """Per pixel, weighted sums of 1, depth and the attributes over the front layer of discs.
+
+    The last attribute is 1 for a disc that faces the camera, and -1 for one that does not.
+    """
     focal, cx, cy = intrinsics[0], intrinsics[2], intrinsics[3]
     front = np.full((height, width), np.inf)
     sums = np.zeros((height, width, 2 + attributes.shape[1]))
@@ -119,8 +122,10 @@ def _splat(
                     )
                     if not weight > 0:
                         continue
+                    is_back = attributes[i, -1] < 0  # it yields to the front of the same thin panel
+                    weight *= 0.01 if is_back else 1.0
                     if not blending:
-                        front[row, column] = min(front[row, column], depth)
+                        front[row, column] = min(front[row, column], depth + is_back * radii[i])
                     elif depth < front[row, column] + 1.5 * radii[i]:
                         sums[row, column, 0] += weight
                         sums[row, column, 1] += weight * depth

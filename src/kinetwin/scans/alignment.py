@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter
@@ -43,7 +44,7 @@ def in_one_frame(
         is_moved = not np.array_equal(T, np.eye(4))
         aligned.append(capture.moved(T) if is_moved else capture)
         states.append(state.moved(T) if is_moved else state)
-    calibrate(states, min(len(capture.witnesses) for capture in captures))
+    calibrate(states, captures)
     return aligned, states
 
 
@@ -100,16 +101,22 @@ def _search(
         is_distinct = all(rigid.angle_of(other.T @ T) > 0.4 for other in rivals)
         if is_distinct and score / upright(T) >= 0.55 * ranked[0][0] and len(rivals) < _RIVALS:
             rivals.append(T)
-    T = rivals[0]
-    if len(rivals) > 1:  # a shut box fits itself many ways, but only one of them lets the moved surface fit too
-        T = max((_explained(*coarse, rival, upright, rng) for rival in rivals), key=lambda explained: explained[0])[1]
+    if len(rivals) == 1:
+        return _best_nearby(rivals[0], [], first, second, rng)
+    # A shut box fits itself many ways, but only one of them lets the moved surface fit too.
+    T, *of_parts = max((_explained(*coarse, rival, upright, rng) for rival in rivals), key=lambda one: one[0])[1]
+    return _best_nearby(T, of_parts, first, second, rng)
 
-    return _best_nearby(T, first, second, rng)
 
-
-def _best_nearby(T: np.ndarray, first: Observation, second: Observation, rng: np.random.Generator) -> np.ndarray:
+def _best_nearby(
+    T: np.ndarray, of_parts: list[np.ndarray], first: Observation, second: Observation, rng: np.random.Generator
+) -> np.ndarray:
     """Flat faces slide on each other and catch at every step in the surface, so try along each of their axes."""
-    few, many = (_terms(first, second, count, rng) for count in (500, 3000))
+    many = _terms(first, second, 3000, rng)
+    for T_part in of_parts:  # or a lid that is nearly shut would be laid onto the base
+        elsewhere = zip(many, _matched(T_part, many), _matched(T, many), strict=True)
+        many = [replace(term, source=term.source[still | ~moving]) for term, moving, still in elsewhere]
+    few = [term.thinned(500, rng) for term in many]
     centre = first.surfels.points.mean(0)
     T = _polished(FreeMotion(T, centre), few).T
     shifts_m = np.linspace(-0.5, 0.5, 41) * rigid.length(first.surfels.points - centre).max()
@@ -150,8 +157,8 @@ def _ranked_guesses(
 
 def _explained(
     first: Observation, second: Observation, T: np.ndarray, upright: Prior, rng: np.random.Generator
-) -> tuple[float, np.ndarray]:
-    """An alignment's score once parts may move, at a price each; and the alignment, on the likeliest base."""
+) -> tuple[float, list[np.ndarray]]:
+    """An alignment's score once parts may move, at a price each; and one on each part, the likeliest base first."""
     second = second.moved(T)
     found = discover(compare(first, second), Stages(), rng, most_rounds=1)
     terms, motions = _terms(second, first, 3000, rng), [np.eye(4), *(part.T for part in found)]
@@ -159,9 +166,9 @@ def _explained(
     scores = [_score(motions[: count + 1], terms) - price for count, price in enumerate(prices)]
     # The base is the side of a joint that stays upright or, failing that, the one that shows more.
     bases = [(rigid.invert(motion) @ T, _score([motion], terms)) for motion in motions[: np.argmax(scores) + 1]]
-    T, share = max(bases, key=lambda base: upright(base[0]) + 0.2 * base[1])
-    log.debug("explained %s, upright %.2f", np.round(scores, 2), upright(T))
-    return upright(T) * (max(scores) + 0.1 * share), T
+    bases.sort(key=lambda base: -upright(base[0]) - 0.2 * base[1])
+    T, share = bases[0]
+    return upright(T) * (max(scores) + 0.1 * share), [base[0] for base in bases]
 
 
 def _terms(first: Observation, second: Observation, count: int, rng: np.random.Generator) -> list[Term]:

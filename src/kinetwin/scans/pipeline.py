@@ -15,6 +15,7 @@ from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
+from kinetwin.scans.completion import completed
 from kinetwin.scans.cutout import clutter, cut_out
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.labelling import BASE, STRAY
@@ -73,7 +74,7 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
         mechanism, splats = refine(mechanism, captures, observed, settings.stages, device, rng)
 
     log.info("Fusing the meshes")
-    bodies = mechanism.bodies(observed)
+    bodies = completed(mechanism.bodies(observed), mechanism.links, observed)
     twin = assemble(bodies, mechanism.hinted(hint), spacing_m, _up(captures[0], bodies[0]), splats)
     return replace(twin, settings=asdict(settings))
 

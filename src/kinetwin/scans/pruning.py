@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinetwin.geometry.rigid import length
+from kinetwin.geometry.rigid import dot, invert, length
 from kinetwin.scans.change import FEWEST_SURFELS, Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
 from kinetwin.scans.physics import benefit_of_doubt
@@ -23,7 +23,7 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
 
     This merges pieces that move as one, connected or not.
     """
-    labels = list(range(1, len(proposals) + 1))
+    labels = [label for label in range(1, len(proposals) + 1) if not _is_patch(sides, labelling, proposals, label)]
     transforms = [np.eye(4), *(proposal.T for proposal in proposals)]
 
     def sole(state: int, label: int, rivals: list[int], apart_m: float) -> np.ndarray:
@@ -50,3 +50,19 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
     while labels and (weakest := min((*strength(label), -label) for label in labels))[0] < 1:
         labels.remove(-weakest[2])
     return labels
+
+
+def _is_patch(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int) -> bool:
+    """Whether it continues a face of a larger part in both states, as a dent does. Two parts would have come apart."""
+    proposal = proposals[label - 1]
+    for side, labels in zip(sides, labelling.labels, strict=True):
+        graph, sizes = side.own.graph, np.bincount(labels + 1, minlength=len(proposals) + 2)
+        ends = labels[graph.first], labels[graph.second]
+        other = np.where(ends[0] == label, ends[1], ends[0])
+        is_seam = ((ends[0] == label) != (ends[1] == label)) & (other > BASE) & (sizes[other + 1] > sizes[label + 1])
+        first, second = (side.own.surfels[end[is_seam & (graph.cosine > 0.97)]] for end in (graph.first, graph.second))
+        is_flush = np.abs(dot(first.points - second.points, first.normals)) < side.own.tolerance_m
+        seam = first[is_flush].moved(invert(proposal.T_parent) if side.is_second else np.eye(4))
+        if proposal.motion.is_leading(seam.points, seam.normals).sum() <= 3 * np.sqrt(sizes[label + 1]):
+            return False
+    return True

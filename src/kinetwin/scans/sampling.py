@@ -31,7 +31,7 @@ def observe(captures: list[Capture]) -> list[Observation]:
     return parallel_map(observed, range(len(captures)))
 
 
-def calibrate(states: list[Observation], fewest_views: int) -> None:
+def calibrate(states: list[Observation], captures: list[Capture]) -> None:
     """Set the tolerance of aligned states by how far their common surface lies apart, drift and warp included."""
     first = states[0].surfels
     sample = first[np.arange(0, len(first), 1 + len(first) // 5000)]
@@ -40,10 +40,12 @@ def calibrate(states: list[Observation], fewest_views: int) -> None:
         # Quantiles of |N(0, 1)|. The low one caps what a part that moved only a little can add.
         low_m, high_m = np.quantile(gaps_m[np.isfinite(gaps_m)], [0.4, 0.75]) / [0.524, 1.15]
         deviation_m = float(min(high_m, 2 * low_m))
+        is_averaged = min(len(capture.witnesses) for capture in captures) >= 8
+        sampling_m = 0.3 * max(capture.point_spacing_m for capture in captures)
         for state in states:
             # Many views average their pixels' noise away. Two from one fixed camera share it, and hide it.
-            floor_m = max(0.15 * state.spacing_m, state.tolerance_m / 3) if fewest_views >= 8 else state.tolerance_m
-            state.tolerance_m = max(floor_m, 3 * deviation_m)
+            floor_m = max(0.15 * state.spacing_m, state.tolerance_m / 3) if is_averaged else state.tolerance_m
+            state.tolerance_m = max(floor_m, sampling_m, 3 * deviation_m)
             state.warp_m = 12 * deviation_m
 
 

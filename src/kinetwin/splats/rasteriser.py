@@ -9,9 +9,10 @@ from torch import Tensor
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import invert
 from kinetwin.geometry.views import Camera
-from kinetwin.splats.blending import FOOTPRINT, Tiles, blend, blend_backward
+from kinetwin.splats.blending import FOOTPRINT, blend, blend_backward
 from kinetwin.splats.conventions import BLUR_PX2, NEAR_M
 from kinetwin.splats.projection import project, project_backward
+from kinetwin.splats.tiles import Tiles
 
 
 def rasterise(
