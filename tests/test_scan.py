@@ -186,3 +186,17 @@ def test_a_chain_whose_joints_move_in_turn(tmp_path):
 
     truth = rendered(tmp_path, objects.lamp, states, views=20, size=300)
     assert_joints(scanned(tmp_path), truth, degrees=0.5)
+
+
+def test_twelve_adjacent_drawers(tmp_path):
+    truth = rendered(tmp_path, partial(objects.chest, rows=4, columns=3), views=30, size=360)
+    assert_joints(scanned(tmp_path), truth)
+
+
+def test_a_drawer_that_shows_only_its_front_half_gets_the_rest(tmp_path):
+    def states(twin, _):
+        return [twin.opened(0), twin.opened(0) | {"drawer_0_0_joint": 0.1}]
+
+    truth = rendered(tmp_path, objects.chest, states, views=16, size=200)
+    length_m = np.ptp(scanned(tmp_path).parts["part_1"].vertices[:, 0])
+    assert length_m == pytest.approx(np.ptp(truth.parts["drawer_0_0"].vertices[:, 0]), rel=0.1)

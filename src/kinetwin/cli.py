@@ -29,7 +29,7 @@ def scan(
     overwrite: bool = False,
     settings: Annotated[ScanSettings, Parameter(name="*")] = ScanSettings(),  # noqa: B008
 ) -> None:
-    """Make a twin from a scan of each of two states, such as shut and open.
+    """Make a twin from a scan of each of two or more states, such as shut and open.
 
     Parameters
     ----------

@@ -1,1 +1,1 @@
-"""Two scans in, a twin out: the geometric half of ArtPro. `pipeline.py` shows the stages in order."""
+"""Scans in, a twin out, by ArtPro. `pipeline.py` shows the stages in order."""

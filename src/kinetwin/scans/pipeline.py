@@ -12,6 +12,7 @@ from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture
 from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import Observation
+from kinetwin.geometry.rigid import invert, transform
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
@@ -19,7 +20,7 @@ from kinetwin.scans.completion import completed
 from kinetwin.scans.cutout import clutter, cut_out
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.labelling import BASE, STRAY
-from kinetwin.scans.mechanism import unite
+from kinetwin.scans.mechanism import Mechanism, unite
 from kinetwin.scans.parts import Parts, settle
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.twin.assembly import assemble
@@ -46,6 +47,27 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
 
         device = choose_device(settings.device)
 
+    # Gaussians are held in float32, which is too coarse far from the origin, as in survey coordinates.
+    T_near_world = transform(translation=-captures[0].views[0].camera.T_world_camera[:3, 3].round(-2))
+    mechanism, captures, observed = find_mechanism([one.moved(T_near_world) for one in captures], settings, rng)
+    splats = None
+    if not settings.fast:
+        log.info("Refining with Gaussians")
+        mechanism, splats = refine(mechanism, captures, observed, settings.stages, device, rng)
+
+    log.info("Fusing the meshes")
+    hint = settings.joint_types
+    if hint and len(mechanism.links) != len(hint):
+        log.warning("The hint names %d joints, but the scans show %d", len(hint), len(mechanism.links))
+    bodies = completed(mechanism.bodies(observed), mechanism.links, observed)
+    twin = assemble(bodies, mechanism.hinted(hint), observed[0].spacing_m, _up(captures[0], bodies[0]), splats)
+    return replace(twin, world_from_model=invert(T_near_world) @ twin.world_from_model, settings=asdict(settings))
+
+
+def find_mechanism(
+    captures: list[Capture], settings: ScanSettings, rng: np.random.Generator
+) -> tuple[Mechanism, list[Capture], list[Observation]]:
+    """The geometric half. It also returns the states aligned and cut out, as the mechanism's labels need them."""
     log.info("Finding what moved")
     captures, observed, pairs = _compared(captures, rng)
     sides = [side for pair in pairs for side in pair]
@@ -58,25 +80,14 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     proposals = [discover(pair, settings.stages, rng) for pair in pairs]
 
     log.info("Fitting joints")
-    hint = settings.joint_types
-    findings = [settle(pair, some, len(hint) or None, rng) for pair, some in zip(pairs, proposals, strict=True)]
+    most = len(settings.joint_types) or None
+    findings = [settle(pair, some, most, rng) for pair, some in zip(pairs, proposals, strict=True)]
     _require_explained(findings, captures)
     mechanism = unite(pairs, findings, rng)
-    if hint and len(mechanism.links) != len(hint):
-        log.warning("The hint names %d joints, but the scans show %d", len(hint), len(mechanism.links))
-
-    spacing_m, splats = observed[0].spacing_m, None
     if cuts:
         base, *moving = mechanism.bodies(observed)
-        mechanism = mechanism.without(clutter(base, moving, spacing_m))
-    if not settings.fast:
-        log.info("Refining with Gaussians")
-        mechanism, splats = refine(mechanism, captures, observed, settings.stages, device, rng)
-
-    log.info("Fusing the meshes")
-    bodies = completed(mechanism.bodies(observed), mechanism.links, observed)
-    twin = assemble(bodies, mechanism.hinted(hint), spacing_m, _up(captures[0], bodies[0]), splats)
-    return replace(twin, settings=asdict(settings))
+        mechanism = mechanism.without(clutter(base, moving, observed[0].spacing_m))
+    return mechanism, captures, observed
 
 
 def _compared(
