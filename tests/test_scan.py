@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 import kinetwin
 from kinetwin.captures import read_states
+from kinetwin.evaluation import compare_joints
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
@@ -200,3 +201,29 @@ def test_a_drawer_that_shows_only_its_front_half_gets_the_rest(tmp_path):
     truth = rendered(tmp_path, objects.chest, states, views=16, size=200)
     length_m = np.ptp(scanned(tmp_path).parts["part_1"].vertices[:, 0])
     assert length_m == pytest.approx(np.ptp(truth.parts["drawer_0_0"].vertices[:, 0]), rel=0.1)
+
+
+def test_drawers_side_by_side_are_no_chain_though_one_view_shows_only_each_other(tmp_path):
+    def states(_, usual):
+        return [state | {"left_door_joint": 0, "right_door_joint": 0} for state in usual]
+
+    truth = rendered(tmp_path, objects.cabinet, states, views=1, size=400, seed=7)
+    assert_joints(scanned(tmp_path), truth, degrees=1)
+
+
+def test_a_door_seen_edge_on_is_not_taken_for_the_wall_behind_it(tmp_path):
+    truth = rendered(tmp_path, objects.cabinet, views=1, size=400, seed=7)
+    twin = scanned(tmp_path)
+    right = {error.found for error in compare_joints(twin, truth).values() if error and error.axis_deg < 1}
+    assert len(right) >= 3
+    assert all(joint.name in right or joint.support.is_weak for joint in twin.joints)
+
+
+def test_a_door_that_shows_its_front_and_then_only_its_back(tmp_path):
+    def states(twin, _):
+        return [twin.opened(0), twin.opened(0) | {"right_door_joint": 1.3}]
+
+    truth = rendered(tmp_path, objects.cabinet, states, views=1, size=400)
+    twin = scanned(tmp_path)
+    assert_joints(twin, truth, degrees=1, metres=0.015)
+    assert twin.joints[0].support.is_weak

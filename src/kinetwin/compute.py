@@ -4,9 +4,11 @@ Kernels release the GIL and start no threads of their own, so the same one serve
 array split over the cores and many small searches side by side.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -30,8 +32,17 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     items = list(items)
     if len(items) < 2 or getattr(_thread, "is_worker", False):
         return [function(item) for item in items]
-    with ThreadPoolExecutor(THREADS, initializer=lambda: setattr(_thread, "is_worker", True)) as pool:
-        return list(pool.map(function, items))
+    futures = [_pool(os.getpid()).submit(function, item) for item in items]
+    try:
+        return [future.result() for future in futures]
+    finally:  # after an error or Ctrl-C, nothing may still be writing
+        wait([future for future in futures if not future.cancel()])
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One per process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(THREADS, initializer=lambda: setattr(_thread, "is_worker", True))
 
 
 def parallel_rows(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from kinetwin.kinematics.choice import JointFits
 from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import JointType
-from kinetwin.scans.change import Sides
-from kinetwin.scans.labelling import BASE, STRAY, label_surfels
+from kinetwin.scans.change import FEWEST_SURFELS, Sides
+from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
 from kinetwin.scans.parts import Part, Parts, on_parent, part_terms
 from kinetwin.scans.proposals import Proposal
 
@@ -73,12 +73,18 @@ def unite(pairs: list[Sides], findings: list[Parts], rng: np.random.Generator) -
         return Mechanism(links, [numbers[own] for own in findings[0].labelling.labels], [j.part.fits for j in joints])
 
     joints.sort(key=lambda joint: -joint.carried.sum())
-    links = []
-    for index, joint in enumerate(joints):  # the parent is the smallest joint that carries it
-        carriers = [i + 1 for i, other in enumerate(joints[:index]) if other.carried[joint.carried].mean() > 0.7]
-        links.append(joint.link(max(carriers, default=BASE)))
-    links, labels = _refitted(pairs, links, rng)
-    return Mechanism(links, labels, [joint.part.fits for joint in joints])
+    while True:
+        links = []
+        for index, joint in enumerate(joints):  # the parent is the smallest joint that carries it
+            carriers = [i + 1 for i, other in enumerate(joints[:index]) if other.carried[joint.carried].mean() > 0.7]
+            links.append(joint.link(max(carriers, default=BASE)))
+        labellings = _labelled(pairs, links)
+        sizes = np.bincount(labellings[0].labels[0] + 1, minlength=len(links) + 2)[2:]
+        if len(joints) == 1 or sizes.min() >= FEWEST_SURFELS:
+            break
+        del joints[np.argmin(sizes)]  # a second finding of another joint, which took its surface
+    labels = [labellings[0].labels[0], *(one.labels[1] for one in labellings)]
+    return Mechanism(_refitted(pairs, links, labellings, rng), labels, [joint.part.fits for joint in joints])
 
 
 @dataclass(frozen=True)
@@ -108,14 +114,19 @@ def _descendants(part: Part, parts: list[Part]) -> list[int]:
     return labels
 
 
-def _refitted(pairs: list[Sides], links: list[Link], rng: np.random.Generator) -> tuple[list[Link], list[np.ndarray]]:
-    first, links = pairs[0][0].own, list(links)
-    scales_m = narrowing(first.spacing_m, first.finest_m, 10)
+def _labelled(pairs: list[Sides], links: list[Link]) -> list[Labelling]:
     motions = [
         [Proposal(link.at(link.travels[state]), 1.0, poses_in(links, state)[link.parent]) for link in links]
         for state in range(1, len(pairs) + 1)
     ]
-    labellings = label_surfels(pairs, motions)
+    return label_surfels(pairs, motions)
+
+
+def _refitted(
+    pairs: list[Sides], links: list[Link], labellings: list[Labelling], rng: np.random.Generator
+) -> list[Link]:
+    first, links = pairs[0][0].own, list(links)
+    scales_m = narrowing(first.spacing_m, first.finest_m, 10)
     for index, link in enumerate(links):
         terms = []
         for state, (sides, labelling) in enumerate(zip(pairs, labellings, strict=True), 1):
@@ -124,7 +135,7 @@ def _refitted(pairs: list[Sides], links: list[Link], rng: np.random.Generator) -
             terms.append(on_parent(part_terms(sides, labelling, index + 1, rng), second, T_parent))
         fitted = fit_shared_axis([link.at(travel) for travel in link.travels[1:]], terms, scales_m)
         links[index] = replace(link, joint=fitted[0], travels=np.array([0, *(one.travel for one in fitted)]))
-    return links, [labellings[0].labels[0], *(one.labels[1] for one in labellings)]
+    return links
 
 
 def _as_type(link: Link, fits: JointFits, joint_type: JointType) -> Link:

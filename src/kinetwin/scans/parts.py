@@ -1,6 +1,6 @@
 """From candidate motions to a tree of parts: label, give each part its parent, and refit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -17,13 +17,14 @@ from kinetwin.kinematics.mount import Mount
 from kinetwin.kinematics.tree import Support
 from kinetwin.scans.change import Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling
+from kinetwin.scans.panels import turned_over
 from kinetwin.scans.physics import LIKELY
 from kinetwin.scans.proposals import Proposal
 from kinetwin.scans.pruning import pruned
 
 _MOST_PASSES = 3
 _FITTED_SURFELS = 4000  # per part and state
-_WEAK_SHARE, _WEAK_MARGIN = 0.25, 0.05
+_WEAK_SHARE, _WEAK_MARGIN, _WEAK_PLAUSIBILITY = 0.25, 0.05, 0.7
 _PLAINLY_MOUNTED = 0.8
 
 
@@ -47,7 +48,7 @@ class Parts:
         share = max(
             self.labelling.paired(s, part.label).sum() / max((labels[s] == part.label).sum(), 1) for s in (0, 1)
         )
-        is_weak = bool(share < _WEAK_SHARE or margin < _WEAK_MARGIN or part.best.plausibility < LIKELY)
+        is_weak = bool(share < _WEAK_SHARE or margin < _WEAK_MARGIN or part.best.plausibility < _WEAK_PLAUSIBILITY)
         return Support(matched_share=round(share, 3), type_margin=round(margin, 3), is_weak=is_weak)
 
 
@@ -60,7 +61,18 @@ def settle(sides: Sides, proposals: list[Proposal], most: int | None, rng: np.ra
         shifts_m = [length(apply(before[p.label - 1].T - p.best.T, terms[p.label][0].source.points)) for p in parts]
         if all(shift_m.mean() < 0.5 * sides[0].own.finest_m for shift_m in shifts_m):
             break
-    return Parts(parts, labelling)
+    return Parts([_right_side_out(part, terms[part.label], sides) for part in parts], labelling)
+
+
+def _right_side_out(part: Part, terms: list[Term], sides: Sides) -> Part:
+    """It keeps its low plausibility, and so is marked weak."""
+    if part.parent != BASE or part.best.plausibility > LIKELY:
+        return part
+    motion = turned_over(part.best.motion, terms, Mount(sides[0].own.surfels[sides[0].still], sides[0].own.spacing_m))
+    if motion is None:
+        return part
+    fits = replace(part.fits, motions=part.fits.motions | {motion.type: motion})
+    return replace(part, best=replace(part.best, motion=motion), fits=fits)
 
 
 def part_terms(sides: Sides, labelling: Labelling, label: int, rng: np.random.Generator) -> list[Term]:
@@ -107,9 +119,12 @@ def _grow_tree(
             )
         fits = fit_both_types(start, on_parent(terms[label], rested, poses[parent]), mount.axes)
         motion = fits.motions[fits.best]
-        mounted = mount.placement(motion, body, box_axes(body)) * (1 if mount.touches(body) else 0.6)
+        # A drawer's runners are seldom seen, so it need not be seen to touch the base.
+        is_held = (parent == BASE and motion.type == "prismatic") or mount.touches(body)
+        mounted = mount.placement(motion, body, box_axes(body)) * (1 if is_held else 0.6)
+        price = 0 if parent == BASE else 0.03 if mounted > 0.7 else 0.4  # a chain has to be plain to see
         best = Proposal(motion, proposal.plausibility if is_as_proposed else mounted, poses[parent])
-        return fits.costs[fits.best] - 0.5 * mounted + 0.03 * (parent != BASE), mounted, Part(label, parent, best, fits)
+        return fits.costs[fits.best] - 0.5 * mounted + price, mounted, Part(label, parent, best, fits)
 
     seen_from(BASE)
     waiting = dict(zip(terms, parallel_map(lambda label: attached(label, BASE), terms), strict=True))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kinetwin.geometry.observation import Evidence
 from kinetwin.geometry.rigid import dot, invert, length
 from kinetwin.scans.change import FEWEST_SURFELS, Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
@@ -23,7 +24,11 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
 
     This merges pieces that move as one, connected or not.
     """
-    labels = [label for label in range(1, len(proposals) + 1) if not _is_patch(sides, labelling, proposals, label)]
+    labels = [
+        label
+        for label in range(1, len(proposals) + 1)
+        if not (_is_patch(sides, labelling, proposals, label) or _is_look_alike(sides, labelling, label))
+    ]
     transforms = [np.eye(4), *(proposal.T for proposal in proposals)]
 
     def sole(state: int, label: int, rivals: list[int], apart_m: float) -> np.ndarray:
@@ -66,3 +71,12 @@ def _is_patch(sides: Sides, labelling: Labelling, proposals: list[Proposal], lab
         if proposal.motion.is_leading(seam.points, seam.normals).sum() <= 3 * np.sqrt(sizes[label + 1]):
             return False
     return True
+
+
+def _is_look_alike(sides: Sides, labelling: Labelling, label: int) -> bool:
+    """Whether it lands on surface of another colour that is not known to have moved, such as a wall that it hid."""
+    paired = [np.flatnonzero(labelling.paired(state, label)) for state in (0, 1)]
+    if not all(map(len, paired)) or min(side.moved[own].mean() for side, own in zip(sides, paired, strict=True)) > 0.02:
+        return False
+    evidence = Evidence(labelling.targets[0][paired[0], label], np.zeros(len(paired[0]), bool))
+    return bool(sides[0].term(paired[0]).likeness(evidence).mean() < 0.7)

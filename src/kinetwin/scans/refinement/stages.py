@@ -19,7 +19,7 @@ from kinetwin.scans.settings import Stages
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
-from kinetwin.splats.training import Trainer
+from kinetwin.splats.training import Trainer, one_torch_thread
 from kinetwin.twin.splats import Splats
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ _SPLIT_SHARE = 0.15
 _JOINT_RATE = 0.01  # surfel spacings a step: the geometric start is already close
 
 
+@one_torch_thread()
 def refine(
     mechanism: Mechanism,
     captures: list[Capture],
