@@ -18,17 +18,21 @@ def completed(bodies: list[Surfels], links: list[Link], states: list[Observation
         if link.joint.type == "prismatic" and (
             walls := _hidden_walls(bodies[part], bodies[link.parent], link, spacing_m)
         ):
-            added, depths_m = walls
+            added, lines, depths_m = walls
             placed = [added.moved(poses_in(links, state)[part]) for state in range(len(states))]
             seen = np.any([one.is_empty_at(p.points, p.normals) for one, p in zip(states, placed, strict=True)], axis=0)
-            slices = ((depths_m - depths_m.min()) / spacing_m).astype(int)
-            is_open = np.bincount(slices, seen) > 0.1 * np.bincount(slices).max()
-            bodies[part] = Surfels.joined([bodies[part], added[~seen & ~np.logical_or.accumulate(is_open)[slices]]])
+            ends_m = np.full(lines.max() + 1, np.inf)
+            np.minimum.at(ends_m, lines[seen], depths_m[seen])
+            if np.isfinite(ends_m[lines]).mean() > 0.5:  # most of it is seen to end, so the rest ends there too
+                ends_m = np.minimum(ends_m, np.median(ends_m[lines]))
+            bodies[part] = Surfels.joined([bodies[part], added[depths_m < ends_m[lines]]])
     return bodies
 
 
-def _hidden_walls(body: Surfels, parent: Surfels, link: Link, spacing_m: float) -> tuple[Surfels, np.ndarray] | None:
-    """New surfels, and how far in each lies."""
+def _hidden_walls(
+    body: Surfels, parent: Surfels, link: Link, spacing_m: float
+) -> tuple[Surfels, np.ndarray, np.ndarray] | None:
+    """New surfels, each with the number of its line along the axis and how far in it lies."""
     behind = parent.points[Track(link.joint, body.points, spacing_m).cells_away(parent.points) < 3]
     facing = np.abs(body.normals @ link.joint.axis)
     if not len(behind) or not (facing > 0.8).any():
@@ -62,4 +66,4 @@ def _hidden_walls(body: Surfels, parent: Surfels, link: Link, spacing_m: float) 
         copies.colours,
         np.full(len(copies), np.median(body.weights)),
     )
-    return added, added.points @ inward
+    return added, np.repeat(np.arange(len(tips)), counts), added.points @ inward
