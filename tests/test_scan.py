@@ -15,6 +15,7 @@ from kinetwin.evaluation import compare_joints
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
+from kinetwin.synthetic.recording import choose_states
 
 
 def in_world(twin, state=0):
@@ -189,8 +190,11 @@ def test_a_chain_whose_joints_move_in_turn(tmp_path):
     assert_joints(scanned(tmp_path), truth, degrees=0.5)
 
 
-def test_twelve_adjacent_drawers(tmp_path):
-    truth = rendered(tmp_path, partial(objects.chest, rows=4, columns=3), views=30, size=360)
+def test_twelve_adjacent_drawers_of_which_some_end_flush(tmp_path):
+    def states(twin, _):
+        return choose_states(twin, np.random.default_rng(2))
+
+    truth = rendered(tmp_path, partial(objects.chest, rows=4, columns=3), states, seed=2, views=60, size=512)
     assert_joints(scanned(tmp_path), truth)
 
 

@@ -11,13 +11,14 @@ from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, shaken
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
-from kinetwin.scans.ledger import Claims, Ledger, claims_of, strike_off
+from kinetwin.scans.ledger import Claims, Ledger, claims_of, disputed, strike_off
 from kinetwin.scans.physics import LIKELY, Physics, benefit_of_doubt
 from kinetwin.scans.pieces import Piece, split_into_pieces
 from kinetwin.scans.proposals import Proposal, Targets, propose
 from kinetwin.scans.settings import Stages
 
 _WITNESSES = 3000  # per state: the moved surfels on which proposals compete
+_LEAST_FRESH = 0.3  # what a motion must gain for each surfel that it disputes
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,8 @@ def _accept(
             testimonies[best] = testimony(best)
             continue
         waiting.remove(best)
+        if gain(best) < _LEAST_FRESH * disputed(proposals[best].motion, parents[best].ledgers):
+            continue  # it lays a part that is already found on a neighbour that looks alike
         if proposals[best].plausibility > LIKELY or not accepted:  # else it may sit better on a part just found
             accepted.append((proposals[best], strike_off(proposals[best].motion, parents[best].ledgers)))
     return accepted

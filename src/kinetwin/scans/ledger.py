@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetwin.geometry.rigid import length
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.track import Track
 from kinetwin.scans.change import Side
@@ -21,11 +22,12 @@ class Ledger:
     patches: np.ndarray  # (N,)
     worth: np.ndarray  # (N,) of landing on each surfel
     shadowed: np.ndarray  # (N,) bool: an accepted motion may have carried it out of sight
+    partners: np.ndarray  # (N,): where an accepted motion lays each of its leading surfels, or -1
 
     @staticmethod
     def opened(side: Side) -> "Ledger":
         worth = np.where(side.still, _STILL_WORTH, 1.0)
-        return Ledger(side, side.moved, patch_numbers(side), worth, np.zeros_like(side.still))
+        return Ledger(side, side.moved, patch_numbers(side), worth, np.zeros_like(side.still), np.full(len(worth), -1))
 
     @property
     def unexplained(self) -> np.ndarray:
@@ -50,6 +52,16 @@ def claims_of(motion: JointMotion, ledger: Ledger, chosen: np.ndarray) -> Claims
     return claims.where(evidence.matched & is_sound[patches])
 
 
+def disputed(motion: JointMotion, ledgers: list[Ledger]) -> int:
+    """How many surfels that accepted motions are sure of this one would lay on quite other surface."""
+    count = 0
+    for ledger in ledgers:
+        claims, other = claims_of(motion, ledger, np.flatnonzero(ledger.partners >= 0)), ledger.side.other
+        apart_m = length(other.surfels.points[claims.theirs] - other.surfels.points[ledger.partners[claims.own]])
+        count += int(np.sum(apart_m > 10 * other.spacing_m))
+    return count
+
+
 def strike_off(motion: JointMotion, ledgers: list[Ledger]) -> np.ndarray:
     """Mark what an accepted motion explains, and what it may hide. Returns its surfels of the first state."""
     leading, before = [], ledgers[0].worth > 0
@@ -58,7 +70,9 @@ def strike_off(motion: JointMotion, ledgers: list[Ledger]) -> np.ndarray:
     ):
         ledgers[state].worth[claims.own] = ledgers[1 - state].worth[claims.theirs] = 0
         body = ledgers[state].side.own.surfels[claims.own]
-        leading.append(body.points[motion.is_leading(body.points, body.normals)])
+        is_leading = motion.is_leading(body.points, body.normals)
+        ledgers[state].partners[claims.own[is_leading]] = claims.theirs[is_leading]
+        leading.append(body.points[is_leading])
     points = np.concatenate(leading)
     for ledger, other in zip(ledgers, ledgers[::-1], strict=True):
         rest, own = np.flatnonzero(ledger.worth == 1), ledger.side.own
