@@ -64,10 +64,12 @@ def test_loose_types_let_a_slide_turn_and_strict_ones_do_not():
 
 
 def test_a_shared_gaussian_is_drawn_on_each_part_as_opaque_as_is_probable():
-    gaussians = Gaussians({name: tensor[:1] for name, tensor in block().tensors.items()}, np.zeros(1, int), 0.02)
+    gaussians = Gaussians(
+        {name: tensor[:1] for name, tensor in block().tensors.items()}, np.zeros(1, int), np.eye(1, 3), 0.02
+    )
     poses = [(torch.tensor([1.0, 0, 0, 0]), torch.tensor([0, 0.0, z])) for z in (0, 0.1)]
     whole = gaussians.render(poses, CAMERA)[4]
-    shared = gaussians.render(poses, CAMERA, Shares(torch.tensor([0]), torch.tensor([[0.25, 0.75]])))[4]
+    shared = gaussians.render(poses, CAMERA, shares=Shares(torch.tensor([0]), torch.tensor([[0.25, 0.75]])))[4]
     assert shared.flatten()[whole.argmax()].item() == pytest.approx(0.25 * whole.max().item())
     assert shared.sum().item() == pytest.approx(whole.sum().item(), rel=0.15)
 

@@ -21,6 +21,7 @@ from kinetwin.scans.refinement.scene import Judge, seeds_of
 from kinetwin.scans.refinement.stages import refine
 from kinetwin.scans.settings import Stages
 from kinetwin.splats.gaussians import Gaussians
+from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.synthetic import objects
 from kinetwin.synthetic.appearance import novel_view_psnr
 
@@ -42,7 +43,7 @@ def drawers(tmp_path_factory):
 
 
 def refined(mechanism, captures, states, **stages):
-    return refine(mechanism, captures, states, Stages(**stages), CPU, np.random.default_rng(0))[0]
+    return refine(mechanism, captures, states, EVEN_LIGHT, Stages(**stages), CPU, np.random.default_rng(0))[0]
 
 
 def travels(mechanism):
@@ -75,7 +76,7 @@ def test_the_judge_takes_a_better_joint_and_refuses_a_worse(drawers):
 
 def test_fields_start_as_geometry_left_them_and_only_where_it_is_in_doubt(drawers):
     mechanism, _, states = drawers
-    seeds = seeds_of(mechanism, states)
+    seeds = seeds_of(mechanism, states, EVEN_LIGHT)
     doubt = Fields(seeds, mechanism.links, states, 0.5, CPU)
     probabilities = doubt.shares().probabilities.detach().numpy()
     assert 0 < len(doubt.members) < 0.1 * len(seeds.parts)
@@ -108,6 +109,12 @@ def test_a_chain_looks_right_from_new_views_in_a_new_state(tmp_path, device):
     twin = scanned(tmp_path, kinetwin.ScanSettings(device=device))
     assert_joints(twin, truth, degrees=0.5)
     assert np.mean(novel_view_psnr(twin, truth, 5, 240)) > 30
+
+
+def test_a_lid_darkens_as_it_turns_from_the_light(tmp_path):
+    truth = rendered(tmp_path, objects.laptop)
+    kinetwin.save_twin(scanned(tmp_path, kinetwin.ScanSettings()), tmp_path / "twin")
+    assert np.mean(novel_view_psnr(kinetwin.load_twin(tmp_path / "twin"), truth, 20, 400)) > 30
 
 
 def test_a_world_far_from_its_origin_loses_no_precision(scans):

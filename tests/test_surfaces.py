@@ -3,10 +3,12 @@ import pytest
 import trimesh
 from scenes import surfels_on
 
-from kinetwin.geometry.rigid import look_at, turn_about
+from kinetwin.geometry.rigid import look_at, turn_about, unit
+from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import Camera
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.fusion import fuse
+from kinetwin.surfaces.lighting import Lighting, fit_lighting
 from kinetwin.synthetic.objects import box
 
 RED = (0.8, 0.1, 0.1)
@@ -41,3 +43,16 @@ def test_a_floor_that_passes_behind_the_camera_is_drawn_at_its_depth():
     view = draw(box((-9, 9), (-9, 9), (-1, 0), RED), camera)
     assert view.keep.all()
     assert np.abs(view.points()[:, 2]).max() < 1e-5
+
+
+def test_lighting_is_recovered_despite_exposure_and_outliers():
+    rng = np.random.default_rng(0)
+    true = Lighting(np.pad([[0.05], [-0.1], [0.2]], ((0, 1), (3, 0))))
+    before = Surfels(np.zeros((900, 3)), unit(rng.normal(size=(900, 3))), rng.uniform(0.3, 0.7, (900, 3)), np.ones(900))
+    after = true.carry(before, turn_about(np.zeros(3), [0, 1.5, 0]))
+    after.colours[:] *= 1.2
+    after.colours[:90] = rng.random((90, 3))
+    found, half = fit_lighting([(before, after)]), turn_about(np.zeros(3), [0, 0.7, 0])
+    assert np.allclose(found.carry(before, half).colours, true.carry(before, half).colours, atol=0.005)
+    turned = found.moved(TILT).carry(before.moved(TILT), TILT @ half @ np.linalg.inv(TILT))
+    assert np.allclose(turned.colours, found.carry(before, half).colours)

@@ -1,6 +1,7 @@
 """Parts joined into a tree. Everything is described in the model's frame with all joints at zero."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from kinetwin.kinematics.motion import JointType, joint_transform
 
 Vector = tuple[float, float, float]
+Key = TypeVar("Key")
 
 
 class Support(BaseModel):
@@ -32,6 +34,15 @@ class Joint(BaseModel):
     lower: float  # radians or metres
     upper: float
     support: Support | None = None  # None for a joint that was designed, not measured
+
+
+def subtree(top: Key, children_and_parents: Iterable[tuple[Key, Key]]) -> list[Key]:
+    """A part and all that it carries. Parents come before children."""
+    parts = [top]
+    for child, parent in children_and_parents:
+        if parent in parts:
+            parts.append(child)
+    return parts
 
 
 def pose_parts(root: str, joints: Sequence[Joint], values: Mapping[str, float]) -> dict[str, np.ndarray]:

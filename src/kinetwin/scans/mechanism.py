@@ -13,10 +13,12 @@ from kinetwin.kinematics.choice import JointFits
 from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import JointType
+from kinetwin.kinematics.tree import subtree
 from kinetwin.scans.change import FEWEST_SURFELS, Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
 from kinetwin.scans.parts import Part, Parts, on_parent, part_terms
 from kinetwin.scans.proposals import Proposal
+from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting, fit_lighting
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,32 @@ class Mechanism:
     labels: list[np.ndarray]  # per state and surfel: its part, or -1 for a stray
     fits: list[JointFits]  # per link, where it was first found
 
-    def bodies(self, states: list[Observation]) -> list[Surfels]:
-        """Per part, its surfels of all states, placed as in the first."""
+    def bodies(self, states: list[Observation], lighting: Lighting = EVEN_LIGHT) -> list[Surfels]:
+        """Per part, its surfels of all states, placed and lit as in the first."""
         poses = [poses_in(self.links, state) for state in range(len(states))]
         return [
             Surfels.joined(
                 [
-                    one.surfels[self.labels[s] == part].moved(rigid.invert(poses[s][part]))
+                    lighting.carry(one.surfels[self.labels[s] == part], rigid.invert(poses[s][part]))
                     for s, one in enumerate(states)
                 ]
             )
             for part in range(len(self.links) + 1)
         ]
+
+    def lighting(self, states: list[Observation]) -> Lighting:
+        """From how the colour of each part's surface differs between the first state and the others."""
+        sightings = []
+        for index, state in enumerate(states[1:], 1):
+            before, after = [], []
+            for part, T in enumerate(poses_in(self.links, index)):
+                own = states[0].surfels[np.flatnonzero(self.labels[0] == part)[::5]]
+                targets = state.probe(rigid.apply(T, own.points), rigid.rotate(T, own.normals)).target
+                is_paired = (targets >= 0) & (self.labels[index][targets] == part)
+                before.append(own[is_paired])
+                after.append(replace(own[is_paired].moved(T), colours=state.surfels.colours[targets[is_paired]]))
+            sightings.append((Surfels.joined(before), Surfels.joined(after)))
+        return fit_lighting(sightings)
 
     def without(self, dropped: np.ndarray) -> "Mechanism":
         """With some of the base's surfels, in the order of `bodies`, made strays."""
@@ -58,7 +74,9 @@ def unite(pairs: list[Sides], findings: list[Parts], rng: np.random.Generator) -
     joints: list[_Joint] = []
     for state, found in enumerate(findings, 1):
         for part in found.parts:
-            carried = np.isin(found.labelling.labels[0], _descendants(part, found.parts))
+            carried = np.isin(
+                found.labelling.labels[0], subtree(part.label, ((p.label, p.parent) for p in found.parts))
+            )
             same = next(
                 (one for one in joints if not one.travels[state] and one.is_like(part, carried, spacing_m)), None
             )
@@ -104,14 +122,6 @@ class _Joint:
 
     def link(self, parent: int) -> Link:
         return Link(parent, self.part.best.motion, self.travels, self.among.support(self.part))
-
-
-def _descendants(part: Part, parts: list[Part]) -> list[int]:
-    labels = [part.label]
-    for other in parts:
-        if other.parent in labels:
-            labels.append(other.label)
-    return labels
 
 
 def _labelled(pairs: list[Sides], links: list[Link]) -> list[Labelling]:

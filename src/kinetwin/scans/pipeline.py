@@ -50,17 +50,19 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     # Gaussians are held in float32, which is too coarse far from the origin, as in survey coordinates.
     T_near_world = transform(translation=-captures[0].views[0].camera.T_world_camera[:3, 3].round(-2))
     mechanism, captures, observed = find_mechanism([one.moved(T_near_world) for one in captures], settings, rng)
-    splats = None
+    lighting, splats = mechanism.lighting(observed), None
     if not settings.fast:
         log.info("Refining with Gaussians")
-        mechanism, splats = refine(mechanism, captures, observed, settings.stages, device, rng)
+        mechanism, splats = refine(mechanism, captures, observed, lighting, settings.stages, device, rng)
 
     log.info("Fusing the meshes")
     hint = settings.joint_types
     if hint and len(mechanism.links) != len(hint):
         log.warning("The hint names %d joints, but the scans show %d", len(hint), len(mechanism.links))
-    bodies = completed(mechanism.bodies(observed), mechanism.links, observed)
-    twin = assemble(bodies, mechanism.hinted(hint), observed[0].spacing_m, _up(captures[0], bodies[0]), splats)
+    bodies = completed(mechanism.bodies(observed, lighting), mechanism.links, observed)
+    twin = assemble(
+        bodies, mechanism.hinted(hint), observed[0].spacing_m, _up(captures[0], bodies[0]), lighting, splats
+    )
     return replace(twin, world_from_model=invert(T_near_world) @ twin.world_from_model, settings=asdict(settings))
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinetwin.geometry.rigid import unit
+from kinetwin.geometry.rigid import dot, unit
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import Camera
 from kinetwin.splats.joints import Poses
 from kinetwin.splats.quaternions import left_product_matrices, rotation_matrices
 from kinetwin.splats.rasteriser import rasterise
+from kinetwin.surfaces.lighting import Lighting
 from kinetwin.twin.splats import Splats
 
 _FAINT_OPACITY = 0.03
@@ -29,10 +30,11 @@ class Shares:
 class Gaussians:
     """They lie as in the first state, and are sorted by part."""
 
-    def __init__(self, tensors: dict[str, Tensor], parts: np.ndarray, spacing_m: float) -> None:
+    def __init__(self, tensors: dict[str, Tensor], parts: np.ndarray, normals: np.ndarray, spacing_m: float) -> None:
         order = np.argsort(parts, kind="stable")
         self.tensors = {name: tensor.detach()[order].requires_grad_() for name, tensor in tensors.items()}
         self.parts, self.spacing_m = parts[order], spacing_m
+        self.normals = normals[order]  # of the surface that each began on; only its lighting depends on them
 
     @staticmethod
     def on_surface(surfels: Surfels, parts: np.ndarray, spacing_m: float, device: torch.device) -> "Gaussians":
@@ -46,7 +48,7 @@ class Gaussians:
             "colours": surfels.colours,
         }
         tensors = {name: torch.tensor(array, dtype=torch.float32, device=device) for name, array in arrays.items()}
-        return Gaussians(tensors, parts, spacing_m)
+        return Gaussians(tensors, parts, surfels.normals, spacing_m)
 
     @property
     def means(self) -> Tensor:
@@ -72,9 +74,15 @@ class Gaussians:
             return _pose(self.means[chosen], self.tensors["quaternions"][chosen], self.parts[chosen], poses)
         return _pose(self.means, self.tensors["quaternions"], self.parts, poses)
 
-    def render(self, poses: Poses, camera: Camera, shares: Shares | None = None) -> Tensor:
+    def gains(self, lighting: Lighting, poses: list[np.ndarray]) -> Tensor:
+        """(N, 1): how much brighter each is in those poses."""
+        turned = dot(np.array(poses)[self.parts, :3, :3], self.normals[:, None])
+        return self.means.new_tensor(lighting.gains(self.normals, turned))
+
+    def render(self, poses: Poses, camera: Camera, gains: Tensor | float = 1.0, shares: Shares | None = None) -> Tensor:
         """(5, H, W): colour, depth and alpha."""
-        columns = [*self.posed(poses), self.tensors["log_scales"].exp(), self.opacities, self.tensors["colours"]]
+        colours = gains * self.tensors["colours"]
+        columns = [*self.posed(poses), self.tensors["log_scales"].exp(), self.opacities, colours]
         if shares is not None:
             parts, rows = (shares.probabilities.T > 0.01).nonzero().unbind(1)
             copied = shares.members[rows]
@@ -101,13 +109,14 @@ class Gaussians:
         twins = {name: tensor[split] for name, tensor in tensors.items()}
         tensors["means"][split] -= offsets
         twins["means"] += offsets
-        parts = self.parts[torch.cat([kept, kept[split]]).numpy(force=True)]
-        return Gaussians({name: torch.cat([tensors[name], twins[name]]) for name in tensors}, parts, self.spacing_m)
+        sources = torch.cat([kept, kept[split]]).numpy(force=True)
+        tensors = {name: torch.cat([tensors[name], twins[name]]) for name in tensors}
+        return Gaussians(tensors, self.parts[sources], self.normals[sources], self.spacing_m)
 
     def splats(self) -> Splats:
         means, quaternions, log_scales, _, colours = (one.double().numpy(force=True) for one in self.tensors.values())
         opacities = self.opacities.double().numpy(force=True)
-        return Splats(means, unit(quaternions), np.exp(log_scales), opacities, colours, self.parts)
+        return Splats(means, unit(quaternions), np.exp(log_scales), opacities, colours, self.parts, self.normals)
 
 
 def _pose(means: Tensor, quaternions: Tensor, parts: np.ndarray, poses: Poses) -> tuple[Tensor, Tensor]:

@@ -12,17 +12,26 @@ from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.links import Link, link_poses
 from kinetwin.kinematics.tree import Joint
 from kinetwin.surfaces.fusion import fuse
+from kinetwin.surfaces.lighting import Lighting
 from kinetwin.twin.model import Twin
 from kinetwin.twin.splats import Splats
 
 
-def assemble(bodies: list[Surfels], links: list[Link], spacing_m: float, up: np.ndarray, splats: Splats | None) -> Twin:
+def assemble(
+    bodies: list[Surfels],
+    links: list[Link],
+    spacing_m: float,
+    up: np.ndarray,
+    lighting: Lighting,
+    splats: Splats | None,
+) -> Twin:
     """`bodies` are the parts' surfels, the base first. They and the splats lie as in the first state."""
     links = [_opening_positively(link, body, bodies[link.parent]) for link, body in zip(links, bodies[1:], strict=True)]
     shut = link_poses(links, [link.travels.min() for link in links])
-    T_model_world = _model_frame([body.moved(T) for body, T in zip(bodies, shut, strict=True)], links, up)
+    bodies = [lighting.carry(body, T) for body, T in zip(bodies, shut, strict=True)]
+    T_model_world = _model_frame(bodies, links, up)
     T_model_first = [T_model_world @ T for T in shut]
-    bodies = [body.moved(T) for body, T in zip(bodies, T_model_first, strict=True)]
+    bodies = [body.moved(T_model_world) for body in bodies]
 
     depths = [0]
     for link in links:
@@ -58,9 +67,15 @@ def assemble(bodies: list[Surfels], links: list[Link], spacing_m: float, up: np.
             state[joints[-1].name] = value
     meshes = parallel_map(lambda part: fuse(bodies[part], spacing_m), order)
     if splats is not None:
-        splats = replace(splats.moved(np.array(T_model_first)), parts=np.argsort(order)[splats.parts])
+        splats = splats.moved(np.array(shut), lighting).moved(np.array([T_model_world] * len(shut)))
+        splats = replace(splats, parts=np.argsort(order)[splats.parts])
     return Twin(
-        dict(zip(names.values(), meshes, strict=True)), joints, states, rigid.invert(T_model_world), splats=splats
+        dict(zip(names.values(), meshes, strict=True)),
+        joints,
+        states,
+        rigid.invert(T_model_world),
+        splats=splats,
+        lighting=lighting.moved(T_model_world),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kinetwin.kinematics.tree import Joint, pose_parts
+from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.splats import Splats
 
@@ -22,6 +23,7 @@ class Twin:
     is_metric: bool = True
     settings: dict[str, Any] = field(default_factory=dict)
     splats: Splats | None = None  # like the meshes, with all joints at zero
+    lighting: Lighting = EVEN_LIGHT  # colours are as lit with all joints at zero
 
     @property
     def base(self) -> str:
@@ -39,7 +41,7 @@ class Twin:
         if self.splats is None:
             raise ValueError("This twin has no splats. A scan makes them unless it is fast")
         poses = self.poses(values)
-        return self.splats.moved(np.array([poses[name] for name in self.parts]))
+        return self.splats.moved(np.array([poses[name] for name in self.parts]), self.lighting)
 
     def opened(self, share: float) -> dict[str, float]:
         """Joint values at a share of the way from each lower limit to the upper."""

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import dot
+from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting
 
 _SH_0 = 0.28209479177387814  # the constant spherical harmonic
 _FLOATS = [
@@ -30,20 +31,25 @@ class Splats:
     opacities: np.ndarray  # (N,) 0 to 1
     colours: np.ndarray  # (N, 3) 0 to 1
     parts: np.ndarray  # (N,) an index into the twin's parts
+    normals: np.ndarray  # (N, 3) of the surface, or 0 where unknown
 
-    def moved(self, poses: np.ndarray) -> "Splats":
-        """Each by its part's transform, of (parts, 4, 4)."""
+    def moved(self, poses: np.ndarray, lighting: Lighting = EVEN_LIGHT) -> "Splats":
+        """Each by its part's transform, of (parts, 4, 4), and lit as it then would be."""
         turns = Rotation.from_matrix(poses[:, :3, :3])[self.parts] * Rotation.from_quat(
             self.quaternions, scalar_first=True
         )
         means = dot(poses[self.parts, :3, :3], self.means[:, None]) + poses[self.parts, :3, 3]
-        return replace(self, means=means, quaternions=turns.as_quat(scalar_first=True))
+        normals = dot(poses[self.parts, :3, :3], self.normals[:, None])
+        colours = self.colours * lighting.gains(self.normals, normals)
+        return replace(
+            self, means=means, quaternions=turns.as_quat(scalar_first=True), colours=colours, normals=normals
+        )
 
 
 def write_splats(path: Path, splats: Splats) -> None:
     rows = np.empty(len(splats.means), _ROW)
     stored = (splats.colours - 0.5) / _SH_0, logit(splats.opacities.clip(1e-6, 1 - 1e-6)), np.log(splats.scales)
-    rows["floats"] = np.column_stack([splats.means, 0 * splats.means, *stored, splats.quaternions])
+    rows["floats"] = np.column_stack([splats.means, splats.normals, *stored, splats.quaternions])
     rows["part"] = splats.parts
     path.write_bytes(_header(len(rows)) + rows.tobytes())
 
@@ -56,8 +62,12 @@ def read_splats(path: Path) -> Splats:
             raise ValueError("its header does not match its contents")
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: the splats are missing or damaged ({error})") from None
-    means, _, harmonics, logits, log_scales, quaternions = np.split(rows["floats"].astype(float), [3, 6, 9, 10, 13], 1)
-    return Splats(means, quaternions, np.exp(log_scales), expit(logits[:, 0]), 0.5 + _SH_0 * harmonics, rows["part"])
+    means, normals, harmonics, logits, log_scales, quaternions = np.split(
+        rows["floats"].astype(float), [3, 6, 9, 10, 13], 1
+    )
+    return Splats(
+        means, quaternions, np.exp(log_scales), expit(logits[:, 0]), 0.5 + _SH_0 * harmonics, rows["part"], normals
+    )
 
 
 def _header(count: int) -> bytes:

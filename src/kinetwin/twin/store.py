@@ -13,6 +13,7 @@ from kinetwin.errors import InputError
 from kinetwin.folders import check_output, staged
 from kinetwin.geometry.rigid import transform
 from kinetwin.kinematics.tree import Joint
+from kinetwin.surfaces.lighting import Lighting
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.model import Twin
 from kinetwin.twin.splats import read_splats, write_splats
@@ -35,6 +36,7 @@ class _Manifest(BaseModel):
     splats: str | None = None
     joints: list[Joint]
     states: list[dict[str, float]]
+    lighting: list[tuple[float, float, float, float]] = [(0, 0, 0, 0)] * 4
     assumed: list[str]
     settings: dict[str, Any]
 
@@ -64,6 +66,7 @@ def save_twin(twin: Twin, folder: str | os.PathLike[str], *, overwrite: bool = F
         splats="splats.ply" if twin.splats else None,
         joints=twin.joints,
         states=twin.states,
+        lighting=twin.lighting.form.tolist(),
         assumed=_ASSUMED,
         settings=twin.settings,
     )
@@ -87,7 +90,14 @@ def load_twin(folder: str | os.PathLike[str]) -> Twin:
     world_from_model = np.array(manifest.world_from_model)
     splats = read_splats(Path(folder, manifest.splats)) if manifest.splats else None
     return Twin(
-        parts, manifest.joints, manifest.states, world_from_model, manifest.is_metric, manifest.settings, splats
+        parts,
+        manifest.joints,
+        manifest.states,
+        world_from_model,
+        manifest.is_metric,
+        manifest.settings,
+        splats,
+        Lighting(np.array(manifest.lighting)),
     )
 
 

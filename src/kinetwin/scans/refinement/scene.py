@@ -14,9 +14,11 @@ from kinetwin.geometry.views import View
 from kinetwin.kinematics.fitting import Term, misfit
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import FreeMotion
+from kinetwin.kinematics.tree import subtree
 from kinetwin.scans.labelling import STRAY
 from kinetwin.scans.mechanism import Mechanism
 from kinetwin.splats.losses import Target
+from kinetwin.surfaces.lighting import Lighting
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,14 @@ class Seeds:
     origins: np.ndarray  # its index among the first state's surfels, or -1 if only a later state shows it
 
 
-def seeds_of(mechanism: Mechanism, states: list[Observation]) -> Seeds:
+def seeds_of(mechanism: Mechanism, states: list[Observation], lighting: Lighting) -> Seeds:
     poses = [poses_in(mechanism.links, state) for state in range(len(states))]
     bodies, origins = [], []
     for part in range(len(mechanism.links) + 1):
         own = np.flatnonzero(mechanism.labels[0] == part)
         body = states[0].surfels[own]
         for state in range(1, len(states)):
-            more = states[state].surfels[mechanism.labels[state] == part].moved(invert(poses[state][part]))
+            more = lighting.carry(states[state].surfels[mechanism.labels[state] == part], invert(poses[state][part]))
             reach_m = states[0].spacing_m + states[0].tolerance_m
             is_new = (
                 OrientedIndex(body.points, body.normals).nearest(more.points, more.normals, reach_m, AGREEING_COSINE)
@@ -93,9 +95,7 @@ class Judge:
         """Each link changed if that fits neither its part nor any that it carries worse."""
         for index, link in enumerate(changed):
             if link is not links[index]:
-                carried = [index + 1]
-                for part, other in enumerate(links, 1):
-                    carried += [part] * (other.parent in carried)
+                carried = subtree(index + 1, ((part, other.parent) for part, other in enumerate(links, 1)))
                 trial = [*links[:index], link, *links[index + 1 :]]
                 links = trial if np.all(self.misfits(trial, carried) <= self.misfits(links, carried)) else links
         return links

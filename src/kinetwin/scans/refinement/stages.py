@@ -20,6 +20,7 @@ from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
 from kinetwin.splats.training import Trainer, one_torch_thread
+from kinetwin.surfaces.lighting import Lighting
 from kinetwin.twin.splats import Splats
 
 log = logging.getLogger(__name__)
@@ -36,15 +37,16 @@ def refine(
     mechanism: Mechanism,
     captures: list[Capture],
     states: list[Observation],
+    lighting: Lighting,
     stages: Stages,
     device: torch.device,
     rng: np.random.Generator,
 ) -> tuple[Mechanism, Splats]:
     """The splats lie as in the first state."""
     size_m = float(np.ptp(states[0].surfels.points, axis=0).max())
-    run = _Run(states, Trainer(targets_of(captures, states, mechanism), size_m, rng), stages, device)
+    run = _Run(states, lighting, Trainer(targets_of(captures, states, mechanism), size_m, rng), stages, device)
     while True:
-        seeds = seeds_of(mechanism, states)
+        seeds = seeds_of(mechanism, states, lighting)
         gaussians = Gaussians.on_surface(seeds.surfels, seeds.parts, states[0].spacing_m, device)
         if stages.adaptation:
             mechanism, gaussians = run.adapted(mechanism, seeds, gaussians)
@@ -62,6 +64,7 @@ def refine(
 @dataclass(frozen=True)
 class _Run:
     states: list[Observation]
+    lighting: Lighting
     trainer: Trainer
     stages: Stages
     device: torch.device
@@ -74,10 +77,12 @@ class _Run:
             Judge(mechanism, self.states, self.trainer.rng),
         )
         boxes = [Box.around(seeds.surfels[seeds.parts == part]) for part in range(1, len(links) + 1)]
+        gains = self._gains(gaussians, links)
 
         def descend(joints: Joints, steps: int) -> list[Link]:
             def render(target: Target) -> Tensor:
-                return gaussians.render(joints.poses(target.state), target.view.camera, fields.shares())
+                poses = joints.poses(target.state)
+                return gaussians.render(poses, target.view.camera, gains[target.state], fields.shares())
 
             def penalty(target: Target) -> Tensor:
                 return fields.loss(fields.shares()) + _CHAMFER * self._chamfer(seeds, gaussians, joints, target.state)
@@ -98,7 +103,9 @@ class _Run:
         if len(np.unique(parts)) <= len(links):  # whether a part exists is for merging to decide
             parts = seeds.parts
         labels = self._relabelled(mechanism.labels, links, seeds, parts)
-        return replace(mechanism, links=links, labels=labels), Gaussians(gaussians.tensors, parts, gaussians.spacing_m)
+        return replace(mechanism, links=links, labels=labels), Gaussians(
+            gaussians.tensors, parts, gaussians.normals, gaussians.spacing_m
+        )
 
     def finished(self, mechanism: Mechanism, gaussians: Gaussians) -> tuple[Mechanism, Gaussians]:
         """Joints move in the first round only, so that the Gaussians end up fitted to the joints that are kept."""
@@ -121,9 +128,10 @@ class _Run:
             weights = weights.new_tensor(collision_weights(gaussians.splats(), joints.links, 0.7 * gaussians.spacing_m))
         for parameter in joints.parameters:
             parameter.requires_grad_(moves_joints)
+        gains = self._gains(gaussians, joints.links)
 
         def render(target: Target) -> Tensor:
-            return gaussians.render(joints.poses(target.state), target.view.camera)
+            return gaussians.render(joints.poses(target.state), target.view.camera, gains[target.state])
 
         groups, pulls = [*gaussians.parameter_groups(), self._joint_group(joints)], torch.zeros_like(gaussians.means)
         for _ in self.trainer.descend(
@@ -131,8 +139,10 @@ class _Run:
         ):
             if (gradient := gaussians.means.grad) is not None:
                 pulls += gradient.abs()
-        log.debug("%d Gaussians, loss %.4f", len(pulls), self.trainer.loss(render))
         return pulls.sum(1)
+
+    def _gains(self, gaussians: Gaussians, links: list[Link]) -> list[Tensor]:
+        return [gaussians.gains(self.lighting, poses_in(links, state)) for state in range(len(self.states))]
 
     def _joint_group(self, joints: Joints) -> dict[str, object]:
         return {"params": joints.parameters, "lr": _JOINT_RATE * self.states[0].spacing_m / self.trainer.size_m}
