@@ -8,11 +8,11 @@ import numpy as np
 import kinetwin
 from kinetwin.evaluation import compare_joints
 from kinetwin.geometry import rigid
-from kinetwin.geometry.surfels import Surfels
 from kinetwin.synthetic.recording import choose_states, record
 from kinetwin.synthetic.settings import SynthSettings
 
 FAST = kinetwin.ScanSettings(fast=True)
+ODD_NAME = '<b>&"1 tür'
 
 
 def rendered(folder, make, states=None, **options):
@@ -48,14 +48,14 @@ def edit_cameras(state, change):
     path.write_text(json.dumps(document))
 
 
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def surfels_on(mesh, spacing_m, seed=0):
     """Surfels all over a mesh, hidden faces too."""
-    rng, areas = np.random.default_rng(seed), rigid.length(mesh.area_vectors())
-    count = int(12 * areas.sum() / spacing_m**2)
-    faces = rng.choice(len(areas), count, p=areas / areas.sum())
-    points = np.einsum("nk,nkd->nd", rng.dirichlet(np.ones(3), count), mesh.vertices[mesh.faces[faces]])
-    normals = rigid.unit(mesh.area_vectors())[faces]
-    return Surfels(points, normals, mesh.colours[mesh.faces[faces, 0]], np.ones(count)).merged(spacing_m)
+    count = int(12 * rigid.length(mesh.area_vectors()).sum() / spacing_m**2)
+    return mesh.surfels(count, np.random.default_rng(seed)).merged(spacing_m)
 
 
 def write_ply(path, points, colours=None, normals=None, as_text=False):

@@ -25,8 +25,8 @@ def in_world(twin, state=0):
 def farthest_from(truth, twin):
     """How far the twin's surface strays from the true one."""
     rng = np.random.default_rng(0)
-    true = KDTree(Mesh.joined(in_world(truth)).sample(300_000, rng))
-    return true.query(Mesh.joined(in_world(twin)).sample(5000, rng))[0].max()
+    true = KDTree(Mesh.joined(in_world(truth)).surfels(300_000, rng).points)
+    return true.query(Mesh.joined(in_world(twin)).surfels(5000, rng).points)[0].max()
 
 
 def test_doors_and_drawers_are_found_with_no_count_given(cabinet_twin, cabinet_scans):
@@ -36,9 +36,11 @@ def test_doors_and_drawers_are_found_with_no_count_given(cabinet_twin, cabinet_s
 
 def test_each_mesh_lies_on_one_true_part(cabinet_twin, cabinet_scans):
     rng = np.random.default_rng(0)
-    true = [KDTree(mesh.sample(100_000, rng)) for mesh in in_world(kinetwin.load_twin(cabinet_scans / "truth"), 1)]
+    true = [
+        KDTree(mesh.surfels(100_000, rng).points) for mesh in in_world(kinetwin.load_twin(cabinet_scans / "truth"), 1)
+    ]
     for mesh in in_world(cabinet_twin, 1):
-        points = mesh.sample(2000, rng)
+        points = mesh.surfels(2000, rng).points
         assert max(np.mean(part.query(points)[0] < 0.015) for part in true) > 0.95
 
 

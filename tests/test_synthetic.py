@@ -29,7 +29,7 @@ def test_depth_lies_on_the_saved_truth(tmp_path, name):
     truth, captures = load_twin(tmp_path / "out/truth"), read_states([tmp_path / "out/state0", tmp_path / "out/state1"])
     for state, capture in zip(truth.states, captures, strict=True):
         mesh = Mesh.joined(list(truth.posed(state).values())).moved(truth.world_from_model)
-        surface = KDTree(mesh.sample(400_000, np.random.default_rng(0)))
+        surface = KDTree(mesh.surfels(400_000, np.random.default_rng(0)).points)
         assert surface.query(np.concatenate([view.points() for view in capture.views]))[0].max() < 0.01
 
 

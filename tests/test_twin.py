@@ -1,32 +1,23 @@
 """The twin folder: what others read in it, and how it comes to be on disk."""
 
 import json
-from dataclasses import replace
+import shutil
 from pathlib import Path
 
-import mujoco
 import numpy as np
 import pytest
-import yourdfpy
+from scenes import contents
 
+import kinetwin
 from kinetwin import InputError, load_twin, save_twin
-from kinetwin.synthetic import objects
+from kinetwin.cli import main
 from kinetwin.twin import store
-
-
-@pytest.fixture
-def lamp():
-    twin = objects.lamp(np.random.default_rng(0))
-    return replace(twin, states=[twin.opened(0), twin.opened(0.5)])
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_moved_folder_reads_back(cabinet_twin, tmp_path):
     save_twin(cabinet_twin, tmp_path / "a")
     twin = load_twin((tmp_path / "a").rename(tmp_path / "b"))
+    assert [frame.jpeg for frame in twin.frames] == [frame.jpeg for frame in cabinet_twin.frames]
     assert (twin.joints, twin.states, twin.settings) == (
         cabinet_twin.joints,
         cabinet_twin.states,
@@ -36,6 +27,10 @@ def test_a_moved_folder_reads_back(cabinet_twin, tmp_path):
         assert np.array_equal(twin.parts[name].faces, mesh.faces)
         assert np.allclose(twin.parts[name].vertices, mesh.vertices, atol=1e-6)
         assert np.allclose(twin.parts[name].colours, mesh.colours, atol=0.01)
+        assert np.array_equal(twin.parts[name].texture.image, mesh.texture.image)
+        assert np.allclose(twin.parts[name].texture.uv, mesh.texture.uv, atol=1e-6)
+        volumes = ([hull.volume for hull in one.hulls[name]] for one in (twin, cabinet_twin))
+        assert np.allclose(*volumes, atol=1e-6)
 
 
 def test_a_twin_stored_in_format_1_opens():
@@ -45,35 +40,9 @@ def test_a_twin_stored_in_format_1_opens():
     assert twin.posed(twin.states[1])["lid"].vertices[:, 2].max() == pytest.approx(0.1 + 0.2 * np.sin(1.5), abs=0.002)
 
 
-def test_another_reader_poses_the_urdf_alike(lamp, tmp_path):
-    save_twin(lamp, tmp_path / "twin")
-    urdf = yourdfpy.URDF.load(str(tmp_path / "twin/model.urdf"))
-    urdf.update_cfg(lamp.states[1])
-    points = np.concatenate([mesh.vertices for mesh in lamp.posed(lamp.states[1]).values()])
-    assert np.allclose(urdf.scene.bounds, [points.min(0), points.max(0)], atol=1e-5)
-
-
-def test_mujoco_shows_the_meshes_and_drives_each_joint_to_its_limit(cabinet_twin, tmp_path):
-    save_twin(cabinet_twin, tmp_path / "twin")
-    model = mujoco.MjModel.from_xml_path(str(tmp_path / "twin/model.urdf"))
-    data = mujoco.MjData(model)
-    data.qfrc_applied = 2 * model.dof_damping
-    mujoco.mj_step(model, data, nstep=2500)
-    assert model.nmesh == len(cabinet_twin.parts)
-    for joint in cabinet_twin.joints:
-        assert data.joint(joint.name).qpos[0] == pytest.approx(joint.upper, abs=0.01)
-
-
-def test_names_stay_text(lamp, tmp_path):
-    name = '../<b>&"1 tür'
-    parts = dict(zip(["base", "lower_arm", name], lamp.parts.values(), strict=True))
-    save_twin(
-        replace(lamp, parts=parts, joints=[lamp.joints[0], lamp.joints[1].model_copy(update={"child": name})]),
-        tmp_path / "t",
-    )
-    assert name in yourdfpy.URDF.load(str(tmp_path / "t/model.urdf")).link_map
-    assert name in load_twin(tmp_path / "t").parts
-    assert len(list((tmp_path / "t/meshes").iterdir())) == 3
+def test_a_twin_stored_without_textures_or_collision_shapes_gains_them(tmp_path):
+    save_twin(load_twin(Path(__file__).parent / "data" / "twin-format-1"), tmp_path / "twin")
+    assert kinetwin.check(tmp_path / "twin").passes
 
 
 def test_only_a_twin_is_replaced_and_only_when_asked(lamp, tmp_path):
@@ -85,8 +54,8 @@ def test_only_a_twin_is_replaced_and_only_when_asked(lamp, tmp_path):
             save_twin(lamp, other, overwrite=True)
 
 
-def test_overwriting_drops_the_old_meshes_and_keeps_the_users_files(lamp, tmp_path):
-    save_twin(objects.cabinet(np.random.default_rng(0)), tmp_path / "twin")
+def test_overwriting_drops_the_old_meshes_and_keeps_the_users_files(lamp, cabinet_folder, tmp_path):
+    shutil.copytree(cabinet_folder, tmp_path / "twin")
     (tmp_path / "twin/meshes/notes.txt").write_text("mine")
     save_twin(lamp, tmp_path / "twin", overwrite=True)
     save_twin(lamp, tmp_path / "fresh")
@@ -94,15 +63,15 @@ def test_overwriting_drops_the_old_meshes_and_keeps_the_users_files(lamp, tmp_pa
 
 
 @pytest.mark.parametrize("moment", ["writing", "swapping"])
-def test_an_interruption_leaves_the_old_twin_and_nothing_else(lamp, tmp_path, monkeypatch, moment):
-    save_twin(objects.laptop(np.random.default_rng(0)), tmp_path / "twin")
+def test_an_interruption_leaves_the_old_twin_and_nothing_else(lamp, cabinet_folder, tmp_path, monkeypatch, moment):
+    shutil.copytree(cabinet_folder, tmp_path / "twin")
     before, rename = contents(tmp_path), Path.rename
 
     def interrupt(*_):
         raise KeyboardInterrupt
 
     if moment == "writing":
-        monkeypatch.setattr(store, "urdf_text", interrupt)
+        monkeypatch.setitem(store.EXPORTERS, "model.xml", interrupt)
     else:
         monkeypatch.setattr(Path, "rename", lambda path, to: interrupt() if path.name == "new" else rename(path, to))
     with pytest.raises(KeyboardInterrupt):
@@ -111,7 +80,25 @@ def test_an_interruption_leaves_the_old_twin_and_nothing_else(lamp, tmp_path, mo
     assert [path.name for path in tmp_path.iterdir()] == ["twin"]
 
 
-def test_a_newer_format_is_refused(tmp_path):
+@pytest.mark.parametrize("command", [["view"], ["check"], ["export"], ["edit", "--mass", "1"]])
+def test_a_newer_format_is_refused(tmp_path, capsys, command):
     (tmp_path / "twin.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match="needs a newer Kinetwin"):
-        load_twin(tmp_path)
+    assert main([*command, str(tmp_path)]) == 2
+    assert "needs a newer Kinetwin" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"meshes/0_base.obj"', '"../elsewhere.obj"', "leads out of"),
+        ('"frames/0.jpg"', '"/etc/hostname"', "leads out of"),
+        ('"parent": "base"', '"parent": "nobody"', "does not hang"),
+        ('"meshes/0_base.obj"', '"model.xml"', "missing or damaged"),
+        ('"meshes/0_base.png"', '"model.xml"', "missing or damaged"),
+    ],
+)
+def test_a_damaged_description_is_refused(cabinet_folder, tmp_path, old, new, cause):
+    path = shutil.copytree(cabinet_folder, tmp_path / "twin") / "twin.json"
+    path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    with pytest.raises(InputError, match=cause):
+        load_twin(path.parent)

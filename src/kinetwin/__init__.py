@@ -8,6 +8,7 @@ from kinetwin.scans.settings import ScanSettings
 
 if TYPE_CHECKING:
     from kinetwin.kinematics.tree import Joint
+    from kinetwin.physics.checking import check as check
     from kinetwin.scans.pipeline import scan
     from kinetwin.twin.model import Twin
     from kinetwin.twin.store import load_twin, save_twin
@@ -28,6 +29,7 @@ __all__ = [
 _HOMES = {
     "Joint": "kinematics.tree",
     "Twin": "twin.model",
+    "check": "physics.checking",
     "load_twin": "twin.store",
     "save_twin": "twin.store",
     "scan": "scans.pipeline",

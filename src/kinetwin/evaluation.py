@@ -58,7 +58,7 @@ def _surfaces(twin: Twin) -> list[np.ndarray]:
     """Points on the base and on each joint's part, in the world at the first state."""
     meshes, rng = twin.posed(twin.states[0]), np.random.default_rng(0)
     names = [twin.base, *(joint.child for joint in twin.joints)]
-    return [rigid.apply(twin.world_from_model, meshes[name].sample(_SAMPLES, rng)) for name in names]
+    return [rigid.apply(twin.world_from_model, meshes[name].surfels(_SAMPLES, rng).points) for name in names]
 
 
 def _in_world(twin: Twin, joint: Joint) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

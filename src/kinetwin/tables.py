@@ -1,17 +1,20 @@
 """The tables that end a command."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from kinetwin.evaluation import JointError
-from kinetwin.kinematics.motion import JointType
 from kinetwin.kinematics.tree import Support
 from kinetwin.twin.model import Twin
+from kinetwin.units import amount
+
+if TYPE_CHECKING:
+    from kinetwin.physics.checking import Check, JointCheck
 
 
 def print_joints(twin: Twin) -> None:
@@ -21,7 +24,7 @@ def print_joints(twin: Twin) -> None:
             joint.type,
             joint.parent,
             " ".join(f"{round(value, 2) + 0:5.2f}" for value in joint.axis),
-            _amount(joint.type, joint.upper - joint.lower, 1),
+            amount(joint.type, joint.upper - joint.lower, 1),
             _support(joint.support),
         ]
         for joint in twin.joints
@@ -38,7 +41,7 @@ def print_errors(errors: dict[str, JointError | None], found: int) -> None:
             error.found,
             f"{error.axis_deg:.3f}°",
             "" if error.pivot_m is None else f"{1000 * error.pivot_m:.2f} mm",
-            _amount(error.type, error.travel, 3),
+            amount(error.type, error.travel, 3),
         ]
         for name, error in errors.items()
     ]
@@ -46,8 +49,23 @@ def print_errors(errors: dict[str, JointError | None], found: int) -> None:
     print(f"Found {found} joints; the truth has {len(errors)}.")
 
 
-def _amount(joint_type: JointType, value: float, digits: int) -> str:
-    return f"{np.degrees(value):.{digits}f}°" if joint_type == "revolute" else f"{1000 * value:.{digits}f} mm"
+def print_check(check: "Check") -> None:
+    def verdict(joint: "JointCheck") -> str:
+        faults = ["DRIFTS"] * joint.drifts + [f"JAMS on {joint.obstacle or 'its own friction'}"] * joint.jams
+        return ", ".join(faults) or (f"ok once {joint.obstacle} is open" if joint.needs_others_open else "ok")
+
+    rows = [
+        [
+            one.name,
+            amount(one.type, one.drift, 2),
+            f"{one.reach:.0%}",
+            f"{1000 * one.penetration_m:.1f} mm",
+            verdict(one),
+        ]
+        for one in check.joints
+    ]
+    _print(["joint", "drift in 2 s", "driven through", "penetration", ""], rows)
+    print(f"At rest the parts penetrate by {1000 * check.penetration_m:.1f} mm.")
 
 
 def _support(support: Support | None) -> str:

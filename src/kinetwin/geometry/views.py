@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetwin.geometry.rigid import apply
+from kinetwin.geometry.rigid import apply, invert, length, look_at
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Camera:
         x, y = width / self.width, height / self.height
         return Camera(width, height, self.fx * x, self.fy * y, self.cx * x, self.cy * y, self.T_world_camera)
 
+    def cropped(self, left: int, top: int, right: int, bottom: int) -> "Camera":
+        return replace(self, width=right - left, height=bottom - top, cx=self.cx - left, cy=self.cy - top)
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2) pixels, x then y. NaN for a point behind the camera."""
+        local = apply(invert(self.T_world_camera), points)
+        return local[:, :2] / np.where(local[:, 2:] > 0, local[:, 2:], np.nan) * [self.fx, self.fy] + [self.cx, self.cy]
+
     def unproject(self, rows: np.ndarray, columns: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
         x, y = (columns + 0.5 - self.cx) / self.fx, (rows + 0.5 - self.cy) / self.fy
         return apply(self.T_world_camera, np.column_stack([x * depth_m, y * depth_m, depth_m]))
@@ -46,6 +54,13 @@ class View:
         """The kept pixels in the world, (N, 3)."""
         rows, columns = (index * stride for index in np.nonzero(self.keep[::stride, ::stride]))
         return self.camera.unproject(rows, columns, self.depth_m[rows, columns])
+
+
+def cameras_facing(points: np.ndarray, directions: np.ndarray, side_px: int) -> list[Camera]:
+    """Square views that just hold the points, one from each direction."""
+    centre = (points.min(0) + points.max(0)) / 2
+    eyes, focal = centre + 4 * length(points - centre).max() * directions, 1.92 * side_px
+    return [Camera(side_px, side_px, focal, focal, side_px / 2, side_px / 2, look_at(eye, centre)) for eye in eyes]
 
 
 def pixel_size_m(views: list[View]) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
-from kinetwin.kinematics.motion import FreeMotion, JointMotion, JointType, nearest_joint_motion
+from kinetwin.kinematics.motion import OTHER_TYPE, FreeMotion, JointMotion, JointType, nearest_joint_motion
 
 # A hinge far enough away imitates any slide, so it must stay near and earn its two extra parameters.
 _HINGE_HANDICAP = 0.02
@@ -34,9 +34,8 @@ def fit_both_types(start: JointMotion, terms: Sequence[Term], edges: np.ndarray)
     centre = body.mean(0)
     scales_m = [*narrowing(0.7 * state.spacing_m, state.finest_m, 8), *[state.finest_m] * 4]
     fitted = fit(start.beside(centre), terms, scales_m, edges)
-    other_type: JointType = "prismatic" if start.type == "revolute" else "revolute"
     free = fit(FreeMotion(fitted.T, centre), terms, scales_m[:8:2])  # finds the turn that a slide cannot show
-    other = fit(nearest_joint_motion(other_type, free.T, centre), terms, scales_m[::2])
+    other = fit(nearest_joint_motion(OTHER_TYPE[start.type], free.T, centre), terms, scales_m[::2])
     motions = {motion.type: motion for motion in (fitted, other)}
     farthest_m = _FARTHEST_HINGE * np.linalg.norm(body - centre, axis=1).max()
     motions["revolute"] = _brought_within(motions["revolute"].beside(centre), centre, farthest_m)

@@ -17,9 +17,15 @@ class Link:
     joint: JointMotion  # its own travel is not used
     travels: np.ndarray  # (states,), 0 in the first
     support: Support
+    rival: "Link | None" = None  # the same motion fitted as the other type of joint
 
     def at(self, travel: float) -> JointMotion:
         return replace(self.joint, travel=float(travel))
+
+    def turned_round(self) -> "Link":
+        """The same motions, with the axis reversed."""
+        rival = self.rival and self.rival.turned_round()
+        return replace(self, joint=replace(self.joint, axis=-self.joint.axis), travels=-self.travels, rival=rival)
 
 
 def link_poses(links: Sequence[Link], travels: Sequence[float]) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from kinetwin.geometry import rigid
 
 JointType = Literal["revolute", "prismatic"]
+OTHER_TYPE: dict[JointType, JointType] = {"revolute": "prismatic", "prismatic": "revolute"}
 
 
 class Motion(Protocol):

@@ -11,6 +11,8 @@ from kinetwin.kinematics.motion import JointType, joint_transform
 Vector = tuple[float, float, float]
 Key = TypeVar("Key")
 
+WEAK_SHARE, WEAK_MARGIN = 0.25, 0.05
+
 
 class Support(BaseModel):
     """How well the data determine a joint."""
@@ -20,6 +22,21 @@ class Support(BaseModel):
     matched_share: float  # of the part's surface, in the state that shows less of it, found again in the other
     type_margin: float  # how much worse the other joint type fits, 0 to 2
     is_weak: bool
+
+    def of_other_type(self) -> "Support":
+        margin = -self.type_margin
+        is_weak = margin < WEAK_MARGIN or self.matched_share < WEAK_SHARE
+        return self.model_copy(update={"type_margin": margin, "is_weak": is_weak})
+
+
+class OtherFit(BaseModel):
+    """The best joint of the other type for the same data."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    axis: Vector
+    origin: Vector
+    values: list[float]  # per state
 
 
 class Joint(BaseModel):
@@ -34,6 +51,7 @@ class Joint(BaseModel):
     lower: float  # radians or metres
     upper: float
     support: Support | None = None  # None for a joint that was designed, not measured
+    other_fit: OtherFit | None = None
 
 
 def subtree(top: Key, children_and_parents: Iterable[tuple[Key, Key]]) -> list[Key]:

@@ -12,7 +12,7 @@ from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.choice import JointFits
 from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
 from kinetwin.kinematics.links import Link, poses_in
-from kinetwin.kinematics.motion import JointType
+from kinetwin.kinematics.motion import OTHER_TYPE, JointType
 from kinetwin.kinematics.tree import subtree
 from kinetwin.scans.change import FEWEST_SURFELS, Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
@@ -61,11 +61,14 @@ class Mechanism:
         return replace(self, labels=np.split(labels, np.cumsum([len(own) for own in self.labels[:-1]])))
 
     def hinted(self, hint: Sequence[JointType]) -> list[Link]:
-        """The links with the hinted types, shared out so that they fit best."""
-        if len(hint) < len(self.links):
-            return self.links
-        order = linear_sum_assignment([[both.costs[one] for one in hint] for both in self.fits])[1]
-        return [_as_type(link, both, hint[i]) for link, both, i in zip(self.links, self.fits, order, strict=True)]
+        """The links, each with its rival. Hinted types are shared out so that they fit best."""
+        pairs = [(link, _as_other_type(link, both)) for link, both in zip(self.links, self.fits, strict=True)]
+        if len(hint) >= len(self.links):
+            order = linear_sum_assignment([[both.costs[one] for one in hint] for both in self.fits])[1]
+            pairs = [
+                pair if pair[0].joint.type == hint[i] else pair[::-1] for pair, i in zip(pairs, order, strict=True)
+            ]
+        return [replace(link, rival=rival) for link, rival in pairs]
 
 
 def unite(pairs: list[Sides], findings: list[Parts], rng: np.random.Generator) -> Mechanism:
@@ -148,9 +151,6 @@ def _refitted(
     return links
 
 
-def _as_type(link: Link, fits: JointFits, joint_type: JointType) -> Link:
-    if joint_type == link.joint.type:
-        return link
-    joint = fits.motions[joint_type]
-    support = link.support.model_copy(update={"type_margin": -link.support.type_margin, "is_weak": True})
-    return Link(link.parent, joint, link.travels * joint.travel / fits.motions[link.joint.type].travel, support)
+def _as_other_type(link: Link, fits: JointFits) -> Link:
+    own, other = fits.motions[link.joint.type], fits.motions[OTHER_TYPE[link.joint.type]]
+    return Link(link.parent, other, link.travels * other.travel / own.travel, link.support.of_other_type())

@@ -14,7 +14,7 @@ from kinetwin.kinematics.choice import JointFits, fit_both_types
 from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
 from kinetwin.kinematics.motion import FreeMotion, nearest_joint_motion
 from kinetwin.kinematics.mount import Mount
-from kinetwin.kinematics.tree import Support
+from kinetwin.kinematics.tree import WEAK_MARGIN, WEAK_SHARE, Support
 from kinetwin.scans.change import Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling
 from kinetwin.scans.panels import turned_over
@@ -24,7 +24,7 @@ from kinetwin.scans.pruning import pruned
 
 _MOST_PASSES = 3
 _FITTED_SURFELS = 4000  # per part and state
-_WEAK_SHARE, _WEAK_MARGIN, _WEAK_PLAUSIBILITY = 0.25, 0.05, 0.7
+_WEAK_PLAUSIBILITY = 0.7
 _PLAINLY_MOUNTED = 0.8
 
 
@@ -48,7 +48,7 @@ class Parts:
         share = max(
             self.labelling.paired(s, part.label).sum() / max((labels[s] == part.label).sum(), 1) for s in (0, 1)
         )
-        is_weak = bool(share < _WEAK_SHARE or margin < _WEAK_MARGIN or part.best.plausibility < _WEAK_PLAUSIBILITY)
+        is_weak = bool(share < WEAK_SHARE or margin < WEAK_MARGIN or part.best.plausibility < _WEAK_PLAUSIBILITY)
         return Support(matched_share=round(share, 3), type_margin=round(margin, 3), is_weak=is_weak)
 
 

@@ -14,6 +14,7 @@ from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.rigid import invert, transform
 from kinetwin.geometry.surfels import Surfels
+from kinetwin.physics.collision import collision_pieces
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
 from kinetwin.scans.completion import completed
@@ -23,6 +24,7 @@ from kinetwin.scans.labelling import BASE, STRAY
 from kinetwin.scans.mechanism import Mechanism, unite
 from kinetwin.scans.parts import Parts, settle
 from kinetwin.scans.settings import ScanSettings
+from kinetwin.twin.appearance import sample_frames, textured
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.model import Twin
 
@@ -59,11 +61,22 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     hint = settings.joint_types
     if hint and len(mechanism.links) != len(hint):
         log.warning("The hint names %d joints, but the scans show %d", len(hint), len(mechanism.links))
-    bodies = completed(mechanism.bodies(observed, lighting), mechanism.links, observed)
-    twin = assemble(
-        bodies, mechanism.hinted(hint), observed[0].spacing_m, _up(captures[0], bodies[0]), lighting, splats
+    bodies = mechanism.bodies(observed, lighting)
+    spacing_m, up = observed[0].spacing_m, _up(captures[0], bodies[0])
+    bodies = completed(bodies, mechanism.links, observed, up)
+    twin = assemble(bodies, mechanism.hinted(hint), spacing_m, up, lighting, splats, settings.faces)
+
+    log.info("Baking the textures")
+    twin = textured(twin, [capture.views for capture in captures], spacing_m + observed[0].tolerance_m)
+    log.info("Cutting collision shapes")
+    return replace(
+        twin,
+        world_from_model=invert(T_near_world) @ twin.world_from_model,
+        settings=asdict(settings),
+        hulls=collision_pieces(twin, settings.simulation.pieces),
+        simulation=settings.simulation,
+        frames=sample_frames(twin, [capture.witnesses for capture in captures]),
     )
-    return replace(twin, world_from_model=invert(T_near_world) @ twin.world_from_model, settings=asdict(settings))
 
 
 def find_mechanism(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Literal, cast
 
 from kinetwin.errors import InputError
+from kinetwin.twin.settings import SimulationSettings
 
 if TYPE_CHECKING:
     from kinetwin.kinematics.motion import JointType
@@ -42,6 +43,12 @@ class ScanSettings:
     without: str = ""
     """Stages to switch off, for an ablation: over-segmentation, motion-search, collisions, adaptation, merging,
     last-refinement."""
+    faces: int = 40_000
+    """The most triangles in the visual meshes together."""
+    mass: float | None = None
+    """Of the whole object, in kg. It overrules the density."""
+    density: float = SimulationSettings.density
+    """In kg/m³. The default is that of wood."""
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -50,9 +57,16 @@ class ScanSettings:
             raise InputError(f"--depth-unit-m must be a positive number of metres, not {self.depth_unit_m}")
         if not set(self.joint_types) <= {"revolute", "prismatic"}:
             raise InputError(f"--joints takes revolute and prismatic, separated by commas, not {self.joints!r}")
+        if not 1000 <= self.faces <= 2_000_000:
+            raise InputError(f"--faces must be from 1000 to 2000000, not {self.faces}")
+        _ = self.simulation
         known = [field.name.replace("_", "-") for field in fields(Stages)]
         if not set(_listed(self.without)) <= set(known):
             raise InputError(f"--without takes {', '.join(known)}, separated by commas, not {self.without!r}")
+
+    @property
+    def simulation(self) -> SimulationSettings:
+        return SimulationSettings(self.mass, self.density)
 
     @property
     def stages(self) -> Stages:

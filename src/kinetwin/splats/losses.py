@@ -1,6 +1,6 @@
 """How far a rendering is from a captured view."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -27,8 +27,7 @@ class Target:
             for used in (np.flatnonzero(view.keep.any(axis)) for axis in (1, 0))
         )
         depth_m, colour, keep = (pixels[rows, columns] for pixels in (view.depth_m, view.colour, view.keep))
-        (height, width), camera = keep.shape, view.camera
-        camera = replace(camera, width=width, height=height, cx=camera.cx - columns.start, cy=camera.cy - rows.start)
+        camera = view.camera.cropped(columns.start, rows.start, columns.start + keep.shape[1], rows.start + len(keep))
         return Target(state, View(camera, depth_m, colour, keep))
 
     def loss(self, image: Tensor, size_m: float, backdrop: np.ndarray) -> Tensor:

@@ -11,26 +11,41 @@ _LIGHTS = rigid.unit(np.array([[0.7, -0.4, 0.9], [-0.3, 0.8, 0.4]]))
 
 
 def draw(mesh: Mesh, camera: Camera) -> View:
-    """Both sides of a face are drawn. The background is white, and infinitely far."""
-    normals = rigid.unit(mesh.area_vectors())
-    towards_camera = camera.T_world_camera[:3, 3] - mesh.vertices[mesh.faces[:, 0]]
-    normals *= np.sign(rigid.dot(normals, towards_camera))[:, None]
-    light = 0.55 + np.maximum(normals @ _LIGHTS.T, 0) @ [0.4, 0.2]
-    vertices = rigid.apply(rigid.invert(camera.T_world_camera), mesh.vertices)
-    depth_m, colour = np.full((camera.height, camera.width), np.inf), np.ones((camera.height, camera.width, 3))
-    _rasterise(depth_m, colour, vertices, mesh.faces.astype(np.int64), np.array(mesh.colours), light, camera.intrinsics)
-    pixels = np.rint(255 * np.clip(colour, 0, 1)).astype(np.uint8)
-    return View(camera, depth_m.astype(np.float32), pixels, np.isfinite(depth_m))
+    """Both sides of a face are drawn. The background is white, and infinitely far. A texture has its own light."""
+    depth_m, faces, weights = visible_faces(mesh.vertices, mesh.faces, camera)
+    keep, colour = np.isfinite(depth_m), np.full((camera.height, camera.width, 3), 255, np.uint8)
+    if mesh.texture:
+        colours = mesh.texture.at(blended(mesh.texture.uv, faces, weights))
+    else:
+        normals = rigid.unit(mesh.area_vectors())
+        normals *= np.sign(rigid.dot(normals, camera.T_world_camera[:3, 3] - mesh.vertices[mesh.faces[:, 0]]))[:, None]
+        light = 0.55 + np.maximum(normals @ _LIGHTS.T, 0) @ [0.4, 0.2]
+        colours = blended(light[:, None, None] * mesh.colours[mesh.faces], faces, weights)
+    colour[keep] = np.rint(255 * np.clip(colours, 0, 1))
+    return View(camera, depth_m.astype(np.float32), colour, keep)
+
+
+def visible_faces(vertices: np.ndarray, faces: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Depth per pixel. Then, for the pixels where that is finite, the face and the weights of its corners."""
+    shape = camera.height, camera.width
+    depth_m, seen, weights = np.full(shape, np.inf), np.full(shape, -1), np.empty((*shape, 3))
+    vertices = rigid.apply(rigid.invert(camera.T_world_camera), vertices)
+    _rasterise(depth_m, seen, weights, vertices, faces.astype(np.int64), camera.intrinsics)
+    return depth_m, seen[seen >= 0], weights[seen >= 0]
+
+
+def blended(corner_values: np.ndarray, faces: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(F, 3, D) values, at the places that `visible_faces` gives."""
+    return np.einsum("nk,nkd->nd", weights, corner_values[faces])
 
 
 @kernel
 def _rasterise(
     depth: np.ndarray,
-    image: np.ndarray,
+    seen: np.ndarray,
+    weights: np.ndarray,
     vertices: np.ndarray,
     faces: np.ndarray,
-    colours: np.ndarray,
-    light: np.ndarray,
     intrinsics: np.ndarray,
 ) -> None:
     """Rays are tested against the planes through the eye and each edge, so no face needs clipping."""
@@ -61,8 +76,5 @@ def _rasterise(
                 wc = (edges[2, 0] * x + edges[2, 1] * y + edges[2, 2]) / volume
                 z = 1 / (wa + wb + wc)
                 if wa >= 0 and wb >= 0 and wc >= 0 and 0 < z < depth[row, column]:
-                    depth[row, column] = z
-                    for d in range(3):
-                        image[row, column, d] = (
-                            light[face] * z * (wa * colours[a, d] + wb * colours[b, d] + wc * colours[c, d])
-                        )
+                    depth[row, column], seen[row, column] = z, face
+                    weights[row, column, 0], weights[row, column, 1], weights[row, column, 2] = z * wa, z * wb, z * wc

@@ -20,11 +20,10 @@ from kinetwin.geometry.surfels import Surfels
 from kinetwin.surfaces.mesh import Mesh
 
 _MOST_CELLS = 12_000_000
-_SURFELS_PER_FACE, _FEWEST_FACES = 1.2, 2000
 _simplifier_lock = threading.Lock()  # the library keeps its mesh in a global
 
 
-def fuse(surfels: Surfels, spacing_m: float) -> Mesh:
+def fuse(surfels: Surfels, spacing_m: float, most_faces: int) -> Mesh:
     surfels = surfels.merged(spacing_m)
     extent_m = np.ptp(surfels.points, axis=0) + 8 * spacing_m
     cell_m = max(0.8 * spacing_m, float(np.cbrt(extent_m.prod() / _MOST_CELLS)))
@@ -37,10 +36,9 @@ def fuse(surfels: Surfels, spacing_m: float) -> Mesh:
 
     vertices, faces = marching_cubes(field, 0.0)[:2]
     faces = _outer_shells(vertices, faces, 6 * spacing**2)
-    budget = max(int(len(surfels) / _SURFELS_PER_FACE), _FEWEST_FACES)
-    if len(faces) > budget:
+    if len(faces) > most_faces:
         with _simplifier_lock:
-            vertices, faces = fast_simplification.simplify(vertices.astype(float), faces, target_count=budget)
+            vertices, faces = fast_simplification.simplify(vertices.astype(float), faces, target_count=most_faces)
     used, faces = np.unique(faces, return_inverse=True)
     vertices, faces = vertices[used] * cell_m + corner_m, faces.reshape(-1, 3)
     return Mesh(vertices, faces, _vertex_colours(vertices, faces, surfels, spacing_m))

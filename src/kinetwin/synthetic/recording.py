@@ -21,7 +21,7 @@ from kinetwin.synthetic.objects import OBJECTS, box, paint
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
 from kinetwin.twin.model import Twin
-from kinetwin.twin.store import save_twin
+from kinetwin.twin.store import write_twin
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
         T_world_model = worlds[index if settings.unaligned else 0]
         _write_state(folder / f"state{index}", Mesh.joined([stage, *extras]), cameras, T_world_model, settings, rng)
     truth = replace(twin, world_from_model=worlds[0], settings=asdict(settings))
-    save_twin(truth, folder / "truth")
+    write_twin(truth, folder / "truth", ["model.urdf"])
     return truth
 
 

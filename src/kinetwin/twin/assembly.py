@@ -10,7 +10,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.links import Link, link_poses
-from kinetwin.kinematics.tree import Joint
+from kinetwin.kinematics.tree import Joint, OtherFit
 from kinetwin.surfaces.fusion import fuse
 from kinetwin.surfaces.lighting import Lighting
 from kinetwin.twin.model import Twin
@@ -24,6 +24,7 @@ def assemble(
     up: np.ndarray,
     lighting: Lighting,
     splats: Splats | None,
+    most_faces: int,
 ) -> Twin:
     """`bodies` are the parts' surfels, the base first. They and the splats lie as in the first state."""
     links = [_opening_positively(link, body, bodies[link.parent]) for link, body in zip(links, bodies[1:], strict=True)]
@@ -61,11 +62,15 @@ def assemble(
                 lower=0,
                 upper=values.max(),
                 support=link.support,
+                other_fit=_other_fit(link, T_model_first[link.parent], centres[part]),
             )
         )
         for state, value in zip(states, values.tolist(), strict=True):
             state[joints[-1].name] = value
-    meshes = parallel_map(lambda part: fuse(bodies[part], spacing_m), order)
+    shares = np.array([len(body) for body in bodies]) ** 0.7  # a small part has as many edges as a large one
+    meshes = parallel_map(
+        lambda part: fuse(bodies[part], spacing_m, int(most_faces * shares[part] / shares.sum())), order
+    )
     if splats is not None:
         splats = splats.moved(np.array(shut), lighting).moved(np.array([T_model_world] * len(shut)))
         splats = replace(splats, parts=np.argsort(order)[splats.parts])
@@ -83,8 +88,17 @@ def _opening_positively(link: Link, body: Surfels, parent: Surfels) -> Link:
     """Of the two ends of its travel, a part is shut at the one nearer to its parent."""
     points, nearness = body.points[:: 1 + len(body) // 500], KDTree(parent.points)
     low, high = (nearness.query(rigid.apply(link.at(end(link.travels)).T, points))[0].mean() for end in (min, max))
-    return (
-        link if low <= high else replace(link, joint=replace(link.joint, axis=-link.joint.axis), travels=-link.travels)
+    return link if low <= high else link.turned_round()
+
+
+def _other_fit(link: Link, T_model_first: np.ndarray, centre: np.ndarray) -> OtherFit | None:
+    """The rival, with its zero in the same state and opening the same way."""
+    if link.rival is None:
+        return None
+    rival = link.rival if link.rival.travels @ link.travels > 0 else link.rival.turned_round()
+    placed = rival.joint.moved(T_model_first).beside(centre)
+    return OtherFit(
+        axis=tuple(placed.axis), origin=tuple(placed.pivot), values=list(rival.travels - rival.travels.min())
     )
 
 

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kinetwin.geometry.rigid import apply
 from kinetwin.kinematics.tree import Joint, pose_parts
+from kinetwin.surfaces.hull import Hull
 from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting
 from kinetwin.surfaces.mesh import Mesh
+from kinetwin.twin.frames import Frame
+from kinetwin.twin.settings import SimulationSettings
 from kinetwin.twin.splats import Splats
 
 
@@ -24,10 +29,46 @@ class Twin:
     settings: dict[str, Any] = field(default_factory=dict)
     splats: Splats | None = None  # like the meshes, with all joints at zero
     lighting: Lighting = EVEN_LIGHT  # colours are as lit with all joints at zero
+    hulls: dict[str, list[Hull]] = field(default_factory=dict)  # convex collision pieces per part, placed like its mesh
+    simulation: SimulationSettings = field(default_factory=SimulationSettings)
+    frames: list[Frame] = field(default_factory=list)  # a few of the input's, to hold the twin against
 
     @property
     def base(self) -> str:
         return next(iter(self.parts))
+
+    @cached_property
+    def size_m(self) -> float:
+        """The longest side of its box, with all joints at zero."""
+        return float(np.ptp(np.concatenate([mesh.vertices for mesh in self.parts.values()]), axis=0).max())
+
+    @cached_property
+    def origins(self) -> dict[str, np.ndarray]:
+        """Per part, where its link's frame is. That has the model's axes, and sits on the part's joint."""
+        return {self.base: np.zeros(3)} | {joint.child: np.array(joint.origin) for joint in self.joints}
+
+    @property
+    def assumed(self) -> list[str]:
+        """What was neither measured nor given."""
+        mass = ["mass"] * (self.simulation.mass is None)
+        return [*mass, "inertia", "effort", "velocity", "damping", "friction", "unseen surface"]
+
+    def axis_segments(self, values: Mapping[str, float]) -> list[np.ndarray]:
+        """Per joint, (2, 3) ends for drawing its axis: along a hinge's part, or from a slide's front outwards."""
+        poses, segments = self.poses(values), []
+        for joint in self.joints:
+            heights = (self.parts[joint.child].vertices - joint.origin) @ joint.axis
+            if joint.type == "revolute":
+                ends = np.array([heights.min(), heights.max()]) + 0.08 * self.size_m * np.array([-1, 1])
+            else:
+                ends = heights.max() + np.array([joint.lower, joint.upper])
+            segments.append(apply(poses[joint.parent], joint.origin + np.outer(ends, joint.axis)))
+        return segments
+
+    def seen_range(self, joint: Joint) -> tuple[float, float]:
+        """The limits, where there are no states."""
+        values = [state.get(joint.name, 0.0) for state in self.states] or [joint.lower, joint.upper]
+        return min(values), max(values)
 
     def poses(self, values: Mapping[str, float]) -> dict[str, np.ndarray]:
         """Per part, the 4x4 transform that takes its mesh to where the joint values put it. Those left out are 0."""

@@ -33,6 +33,9 @@ class Splats:
     parts: np.ndarray  # (N,) an index into the twin's parts
     normals: np.ndarray  # (N, 3) of the surface, or 0 where unknown
 
+    def __getitem__(self, chosen: np.ndarray) -> "Splats":
+        return Splats(*(column[chosen] for column in vars(self).values()))
+
     def moved(self, poses: np.ndarray, lighting: Lighting = EVEN_LIGHT) -> "Splats":
         """Each by its part's transform, of (parts, 4, 4), and lit as it then would be."""
         turns = Rotation.from_matrix(poses[:, :3, :3])[self.parts] * Rotation.from_quat(

@@ -1,51 +1,48 @@
-"""The twin folder: `twin.json`, `model.urdf` and a mesh per part."""
+"""Writing and reading the twin folder."""
 
-import json
 import os
-import re
+from collections.abc import Callable, Collection
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
 
 from kinetwin.errors import InputError
+from kinetwin.exports.glb import glb
+from kinetwin.exports.links import Link, links_of
+from kinetwin.exports.mjcf import mjcf
+from kinetwin.exports.obj import read_mesh, write_mesh, write_shape
+from kinetwin.exports.report import report
+from kinetwin.exports.urdf import urdf
+from kinetwin.exports.usd import usdz
 from kinetwin.folders import check_output, staged
 from kinetwin.geometry.rigid import transform
-from kinetwin.kinematics.tree import Joint
+from kinetwin.geometry.views import Camera
+from kinetwin.physics.collision import collision_pieces
+from kinetwin.surfaces.hull import Hull
 from kinetwin.surfaces.lighting import Lighting
 from kinetwin.surfaces.mesh import Mesh
+from kinetwin.twin.appearance import textured
+from kinetwin.twin.frames import Frame
+from kinetwin.twin.manifest import FORMAT_VERSION, FrameRecord, Manifest, NewerFormatError, PartRecord, read_manifest
 from kinetwin.twin.model import Twin
 from kinetwin.twin.splats import read_splats, write_splats
-from kinetwin.twin.urdf import link_origins, urdf_text
 
-FORMAT_VERSION = 1
-_ASSUMED = ["mass", "inertia", "effort", "velocity", "damping", "unseen surface"]
-
-
-class _Part(BaseModel):
-    name: str
-    mesh: str  # relative to the folder; in the link's frame
-
-
-class _Manifest(BaseModel):
-    format_version: int
-    world_from_model: list[tuple[float, float, float, float]]
-    is_metric: bool
-    parts: list[_Part]
-    splats: str | None = None
-    joints: list[Joint]
-    states: list[dict[str, float]]
-    lighting: list[tuple[float, float, float, float]] = [(0, 0, 0, 0)] * 4
-    assumed: list[str]
-    settings: dict[str, Any]
+EXPORTERS: dict[str, Callable[[Twin, list[Link]], bytes]] = {
+    "model.urdf": urdf,
+    "model.xml": mjcf,
+    "model.usdz": usdz,
+    "model.glb": glb,
+    "report.html": report,
+}
 
 
 def check_twin_output(folder: Path, overwrite: bool) -> list[str]:
     """Raise unless a twin may be saved here. Returns the files of the twin that it would replace."""
     try:
-        manifest = _read_manifest(folder)
-        old = ["twin.json", "model.urdf", *(part.mesh for part in manifest.parts), *filter(None, [manifest.splats])]
+        old = read_manifest(folder).files()
+    except NewerFormatError:
+        raise
     except InputError:
         old = []
     check_output(folder, overwrite, "twin", is_that_kind=bool(old))
@@ -53,76 +50,105 @@ def check_twin_output(folder: Path, overwrite: bool) -> list[str]:
 
 
 def save_twin(twin: Twin, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write a twin folder, whole or not at all. `overwrite` replaces an earlier twin, and nothing else."""
-    origins = link_origins(twin)
-    paths = {
-        name: f"meshes/{index}_{re.sub(r'[^A-Za-z0-9]+', '_', name)[:60]}.obj" for index, name in enumerate(twin.parts)
+    """Write a twin folder with every export, whole or not at all. `overwrite` replaces an earlier twin only.
+
+    A twin that lacks textures or collision pieces gets them from its meshes.
+    """
+    outdated = check_twin_output(Path(folder), overwrite)
+    twin = replace(textured(twin), hulls=twin.hulls or collision_pieces(twin, twin.simulation.pieces))
+    with staged(Path(folder), outdated) as new:
+        write_twin(twin, new, EXPORTERS)
+
+
+def write_twin(twin: Twin, folder: Path, exports: Collection[str]) -> None:
+    """The twin as it is, into a new folder. Only the URDF can do without textures."""
+    links = links_of(twin)
+    manifest = _manifest(twin, links, exports)
+    for parent in {(folder / path).parent for path in manifest.files()}:
+        parent.mkdir(parents=True, exist_ok=True)
+    for link in links:
+        write_mesh(folder / link.mesh_path, link.mesh)
+        for path, hull in zip(link.hull_paths, link.hulls, strict=True):
+            write_shape(folder / path, hull.vertices, hull.faces)
+    for record, frame in zip(manifest.frames, twin.frames, strict=True):
+        (folder / record.image).write_bytes(frame.jpeg)
+    if twin.splats:
+        write_splats(folder / "splats.ply", twin.splats)
+    for name in exports:
+        (folder / name).write_bytes(EXPORTERS[name](twin, links))
+    (folder / "twin.json").write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def load_twin(folder: str | os.PathLike[str]) -> Twin:
+    root = Path(folder)
+    manifest = read_manifest(root)
+    origins = {joint.child: joint.origin for joint in manifest.joints}
+
+    def mesh(part: PartRecord, path: str, texture: str | None = None) -> Mesh:
+        try:
+            local = read_mesh(root / path, root / texture if texture else None)
+        except (OSError, ValueError, IndexError) as error:
+            raise InputError(f"{root / path}: the mesh is missing or damaged ({error})") from None
+        return local.moved(transform(translation=origins.get(part.name, 0.0)))
+
+    hulls = {
+        part.name: [hull for path in part.collision if (hull := Hull.around(mesh(part, path).vertices))]
+        for part in manifest.parts
     }
-    manifest = _Manifest(
+    return Twin(
+        {part.name: mesh(part, part.mesh, part.texture) for part in manifest.parts},
+        manifest.joints,
+        manifest.states,
+        np.array(manifest.world_from_model),
+        manifest.is_metric,
+        manifest.settings,
+        read_splats(root / manifest.splats) if manifest.splats else None,
+        Lighting(np.array(manifest.lighting, float)),
+        hulls if any(hulls.values()) else {},
+        manifest.simulation,
+        # People may well delete the frames before they pass a twin on.
+        [_frame(record, root) for record in manifest.frames if (root / record.image).exists()],
+    )
+
+
+def _frame(record: FrameRecord, root: Path) -> Frame:
+    lens = record.width, record.height, record.fx, record.fy, record.cx, record.cy
+    return Frame(record.state, Camera(*lens, np.array(record.model_from_camera)), (root / record.image).read_bytes())
+
+
+def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manifest:
+    parts = [
+        PartRecord(
+            name=link.label,
+            link=link.name,
+            mesh=link.mesh_path,
+            texture=link.texture_path,
+            collision=link.hull_paths,
+            mass_kg=round(link.inertial.mass_kg, 6),
+        )
+        for link in links
+    ]
+    frames = [
+        FrameRecord(
+            image=f"frames/{index}.jpg",
+            state=frame.state,
+            model_from_camera=frame.camera.T_world_camera.tolist(),
+            **{key: value for key, value in asdict(frame.camera).items() if key != "T_world_camera"},
+        )
+        for index, frame in enumerate(twin.frames)
+    ]
+    return Manifest(
         format_version=FORMAT_VERSION,
         world_from_model=twin.world_from_model.tolist(),
         is_metric=twin.is_metric,
-        parts=[_Part(name=name, mesh=path) for name, path in paths.items()],
+        parts=parts,
         splats="splats.ply" if twin.splats else None,
         joints=twin.joints,
         states=twin.states,
         lighting=twin.lighting.form.tolist(),
-        assumed=_ASSUMED,
+        frames=frames,
+        simulation=twin.simulation,
+        exports=list(exports),
+        assumed=twin.assumed,
         settings=twin.settings,
     )
-    with staged(Path(folder), check_twin_output(Path(folder), overwrite)) as new:
-        (new / "meshes").mkdir()
-        for name, mesh in twin.parts.items():
-            _write_obj(new / paths[name], mesh.moved(transform(translation=-origins[name])))
-        if twin.splats:
-            write_splats(new / "splats.ply", twin.splats)
-        (new / "model.urdf").write_text(urdf_text(twin, paths), encoding="utf-8")
-        (new / "twin.json").write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-
-
-def load_twin(folder: str | os.PathLike[str]) -> Twin:
-    manifest = _read_manifest(Path(folder))
-    origins = {joint.child: joint.origin for joint in manifest.joints}
-    parts = {
-        part.name: _read_obj(Path(folder, part.mesh)).moved(transform(translation=origins.get(part.name, 0.0)))
-        for part in manifest.parts
-    }
-    world_from_model = np.array(manifest.world_from_model)
-    splats = read_splats(Path(folder, manifest.splats)) if manifest.splats else None
-    return Twin(
-        parts,
-        manifest.joints,
-        manifest.states,
-        world_from_model,
-        manifest.is_metric,
-        manifest.settings,
-        splats,
-        Lighting(np.array(manifest.lighting)),
-    )
-
-
-def _read_manifest(folder: Path) -> _Manifest:
-    path = folder / "twin.json"
-    try:
-        document = json.loads(path.read_bytes())
-        if document["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path}: format version {document['format_version']} needs a newer Kinetwin")
-        return _Manifest.model_validate(document)
-    except (OSError, ValueError, ValidationError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: not a twin's description ({error})") from None
-
-
-def _write_obj(path: Path, mesh: Mesh) -> None:
-    vertices, faces = np.hstack([mesh.vertices, mesh.colours]), mesh.faces + 1
-    text = ("v %.6f %.6f %.6f %.3f %.3f %.3f\n" * len(vertices)) % tuple(vertices.ravel().tolist())
-    path.write_text(text + ("f %d %d %d\n" * len(faces)) % tuple(faces.ravel().tolist()), encoding="ascii")
-
-
-def _read_obj(path: Path) -> Mesh:
-    import trimesh  # slow to load, and not needed to write a twin
-
-    try:
-        mesh: Any = trimesh.load_mesh(path, process=False, maintain_order=True)
-        return Mesh(np.array(mesh.vertices), np.array(mesh.faces), mesh.visual.vertex_colors[:, :3] / 255)
-    except Exception as error:  # trimesh reports a damaged file with many kinds of error
-        raise InputError(f"{path}: the mesh is missing or damaged ({error})") from None

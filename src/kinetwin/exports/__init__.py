@@ -1,0 +1,1 @@
+"""A twin in the formats that other programs read, one module each."""

@@ -1,0 +1,33 @@
+"""The report's pictures of the twin against its input."""
+
+import numpy as np
+from PIL import Image
+
+from kinetwin.kinematics.tree import Joint
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.twin.frames import Frame
+from kinetwin.twin.model import Twin
+
+
+def rendering(twin: Twin, frame: Frame) -> np.ndarray:
+    """The textured meshes, as the frame's camera would see them."""
+    camera, mesh = frame.camera, Mesh.joined(list(twin.posed(twin.states[frame.state]).values()))
+    return np.asarray(Image.fromarray(draw(mesh, camera.resized(2 * camera.width, 2 * camera.height)).colour).reduce(2))
+
+
+def axis_lines(twin: Twin, frame: Frame) -> list[tuple[Joint, list[float]]]:
+    """Per joint that lies before the camera, the pixels x1, y1, x2, y2 of its axis."""
+    lines = [frame.camera.project(ends) for ends in twin.axis_segments(twin.states[frame.state])]
+    return [
+        (joint, line.ravel().round(1).tolist())
+        for joint, line in zip(twin.joints, lines, strict=True)
+        if np.isfinite(line).all()
+    ]
+
+
+def chart_points(twin: Twin, joint: Joint) -> list[list[float]]:
+    """A point per state, in a box of 100 by 30 with y down."""
+    low, high = twin.seen_range(joint)
+    shares = [(state.get(joint.name, 0) - low) / max(high - low, 1e-9) for state in twin.states]
+    return np.column_stack([np.linspace(0, 100, len(shares)), 30 - 30 * np.array(shares)]).round(2).tolist()

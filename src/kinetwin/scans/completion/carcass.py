@@ -1,0 +1,45 @@
+"""The sides of a box-like base that no camera faced: its underside, and often its back."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import Delaunay, QhullError
+
+from kinetwin.geometry.boxes import box_axes
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.scans.completion.sheets import MOST_SEEN_EMPTY, EmptinessTest, not_covered, sheet
+
+_RIM = 6  # surfel spacings from a side of the box
+_NEAR_PANEL = 0.15  # of the object's size: a panel this far in, such as a floor on a plinth, closes that side
+
+
+def closing_panels(
+    bodies: list[Surfels], up: np.ndarray, spacing_m: float, is_seen_empty: EmptinessTest
+) -> Iterator[Surfels]:
+    base, axes = bodies[0], box_axes(bodies[0], up)
+    local = base.points @ axes.T
+    ends = np.quantile(local, [0.002, 0.998], axis=0)
+    extents_m = ends[1] - ends[0] + spacing_m
+    offsets = [(body.points.mean(0) @ axes.T - ends.mean(0)) / extents_m for body in bodies[1:]]
+    for axis, end in np.ndindex(3, 2):
+        way = 2 * end - 1
+        if any(way * offset[axis] > 0.25 for offset in offsets) and (axis, end) != (0, 0):  # parts come out here
+            continue
+        corners, across = ends.copy(), np.arange(3) != axis
+        corners[:, axis] = ends[end, axis]
+        is_rim = np.abs(local[:, axis] - ends[end, axis]) < _RIM * spacing_m
+        whole = sheet(axes, corners[0], corners[1], way * axes[axis], base[is_rim], spacing_m)
+        try:
+            panel = whole[Delaunay(local[is_rim][::3, across]).find_simplex((whole.points @ axes.T)[:, across]) >= 0]
+        except QhullError:
+            continue
+        if len(panel) < 0.6 * len(whole):
+            continue
+        panel = panel[not_covered(panel, base, _NEAR_PANEL * extents_m.max(), spacing_m)]
+        # Tested a little way in, since a ray that ends on the floor under a table says nothing of the floor's level.
+        is_open = is_seen_empty(panel) | is_seen_empty(
+            replace(panel, points=panel.points - _RIM * spacing_m * panel.normals)
+        )
+        if len(panel) > 0.3 * len(whole) and is_open.mean() < MOST_SEEN_EMPTY:
+            yield panel[~is_open]

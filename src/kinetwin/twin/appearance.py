@@ -1,0 +1,81 @@
+"""What a twin takes from the input's images: its textures, and a few frames to be compared with."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from kinetwin.geometry import rigid
+from kinetwin.geometry.views import View, cameras_facing, pixel_size_m
+from kinetwin.surfaces.baking import Sighting, baked
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.images import jpeg
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.twin.frames import Frame
+from kinetwin.twin.model import Twin
+
+_MOST_TEXELS = 3_000_000
+_TEXEL_PX = 0.7
+_STATES_SHOWN, _FRAMES_PER_STATE, _FRAME_SIDE_PX = 4, 3, 640
+
+
+def textured(twin: Twin, views: Sequence[list[View]] = (), slack_m: float = 0.0) -> Twin:
+    """From the views of each state, in the first input's world. With none, from the splats or the vertex colours."""
+    if all(mesh.texture for mesh in twin.parts.values()):
+        return twin
+    states, views = twin.states, [[view.moved(rigid.invert(twin.world_from_model)) for view in own] for own in views]
+    if not views and twin.splats:
+        states, slack_m = [twin.opened(0), twin.opened(1)], twin.size_m / 200
+        views = [list(_views_of_splats(twin, state)) for state in states]
+    area_m2 = sum(rigid.length(mesh.area_vectors()).sum() for mesh in twin.parts.values())
+    finest_m = _TEXEL_PX * min(map(pixel_size_m, views)) if views else twin.size_m / 200
+    texel_m = max(finest_m, float(np.sqrt(area_m2 / _MOST_TEXELS)))
+
+    def painted(name: str) -> Mesh:
+        sightings = [Sighting(twin.poses(state)[name], own) for state, own in zip(states, views, strict=False)]
+        return baked(twin.parts[name], texel_m, sightings, slack_m, twin.lighting)
+
+    return replace(twin, parts={name: mesh if mesh.texture else painted(name) for name, mesh in twin.parts.items()})
+
+
+def _views_of_splats(twin: Twin, state: dict[str, float]) -> Iterator[View]:
+    """From all round, with the splats' colour over the meshes' depth."""
+    import torch  # slow to load
+
+    from kinetwin.splats.rasteriser import rasterise
+
+    splats, mesh = twin.posed_splats(state), Mesh.joined(list(twin.posed(state).values()))
+    tensors = map(torch.tensor, (splats.means, splats.quaternions, splats.scales, splats.opacities, splats.colours))
+    means, quaternions, scales, opacities, colours = tensors
+    for camera in cameras_facing(mesh.vertices, rigid.sphere_directions(24), 512):
+        image, view = rasterise(means, quaternions, scales, opacities, colours, camera).numpy(), draw(mesh, camera)
+        colour = np.clip(255 * image[:3] / np.maximum(image[4], 0.5), 0, 255).transpose(1, 2, 0)
+        yield replace(view, colour=colour.round().astype(np.uint8, order="C"), keep=view.keep & (image[4] > 0.5))
+
+
+def sample_frames(twin: Twin, views: Sequence[list[View]]) -> list[Frame]:
+    """Views that face the moving parts from different sides, cropped to the object so as not to pass the room on."""
+    frames = []
+    for state in np.unique(np.linspace(0, len(views) - 1, _STATES_SHOWN).round().astype(int)).tolist():
+        own = [view.moved(rigid.invert(twin.world_from_model)) for view in views[state] if view.keep.any()]
+        sides = np.array([-view.camera.T_world_camera[:3, 2] for view in own])
+        points = np.concatenate([mesh.vertices for mesh in twin.posed(twin.states[state]).values()])
+        wanted = [[1, side, 0.5] for side in np.linspace(-0.9, 0.9, _FRAMES_PER_STATE)]
+        frames += [_cropped(state, own[index], points) for index in dict.fromkeys((wanted @ sides.T).argmax(1))]
+    return frames
+
+
+def _cropped(state: int, view: View, points: np.ndarray) -> Frame:
+    camera, pixels = view.camera, view.camera.project(points)
+    low, high = np.nanmin(pixels, axis=0), np.nanmax(pixels, axis=0)
+    size, border = np.array([camera.width, camera.height]), 0.08 * (high - low).max()
+    left, top = np.clip(low - border, 0, size - 1).astype(int).tolist()
+    right, bottom = (np.clip(high + border, 0, size - 1).astype(int) + 1).tolist()
+    camera = camera.cropped(left, top, right, bottom)
+    shrink = min(_FRAME_SIDE_PX / max(camera.width, camera.height), 1)
+    camera = camera.resized(max(int(shrink * camera.width), 1), max(int(shrink * camera.height), 1))
+    colour = cv2.resize(
+        view.colour[top:bottom, left:right], (camera.width, camera.height), interpolation=cv2.INTER_AREA
+    )
+    return Frame(state, camera, jpeg(colour))
