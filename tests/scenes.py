@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 
 import kinetwin
 from kinetwin.evaluation import compare_joints
 from kinetwin.geometry import rigid
+from kinetwin.scans import pipeline
 from kinetwin.synthetic.recording import choose_states, record
 from kinetwin.synthetic.settings import SynthSettings
 
@@ -25,7 +27,9 @@ def rendered(folder, make, states=None, **options):
 
 
 def scanned(folder, settings=FAST):
-    return kinetwin.scan(*sorted(folder.glob("state*")), settings=settings)
+    """Without textures and collision pieces, which take a while and which saving adds."""
+    with mock.patch.multiple(pipeline, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
+        return kinetwin.scan(*sorted(folder.glob("state*")), settings=settings)
 
 
 def assert_joints(twin, truth, degrees=0.3, metres=0.002):

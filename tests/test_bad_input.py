@@ -11,7 +11,7 @@ from PIL import Image
 from scenes import edit_cameras, rendered, surfels_on, write_ply
 
 from kinetwin import InputError
-from kinetwin.captures import read_states
+from kinetwin.captures.reading import read_states
 from kinetwin.cli import main
 from kinetwin.synthetic import objects
 
@@ -40,21 +40,27 @@ def pickled_depth(state):
 FAULTS = {
     "no folder": (shutil.rmtree, "state1: no such file"),
     "no cameras": (lambda s: (s / "transforms.json").unlink(), "state1: not a capture"),
-    "missing image": (lambda s: (s / "images/0003.png").unlink(), "0003.png: the file is missing"),
-    "cut image": (lambda s: cut(s / "images/0001.png"), "0001.png: the image is damaged or cut off"),
-    "cut depth": (lambda s: cut(s / "depth/0001.png"), "depth/0001.png: the image is damaged or cut off"),
+    "most images missing": (
+        lambda s: [path.unlink() for path in s.glob("images/000[1-4].png")],
+        "images/0001.png is missing",
+    ),
+    "cut image": (lambda s: cut(s / "images/0001.png"), "0001.png: the file is damaged or cut off"),
+    "cut depth": (lambda s: cut(s / "depth/0001.png"), "depth/0001.png: the file is damaged or cut off"),
     "broken json": (lambda s: cut(s / "transforms.json"), "transforms.json: broken JSON"),
     "no frames": (lambda s: (s / "transforms.json").write_text("[]"), 'transforms.json: expected "frames"'),
     "no depth": (lambda s: edit_cameras(s, lambda d: d["frames"][1].pop("depth_file_path")), "frame 1 has no depth"),
     "no focal length": (lambda s: edit_cameras(s, lambda d: d.pop("fl_x")), "frame 0 has no focal length"),
-    "scaled pose": (pose(lambda T: T @ np.diag([2, 2, 2, 1])), "frame 2, transform_matrix: the pose is not rigid"),
+    "scaled pose": (pose(lambda T: T @ np.diag([2, 2, 2, 1])), "frame 2: transform_matrix: the pose is not rigid"),
     "mirrored pose": (pose(lambda T: T @ np.diag([-1, 1, 1, 1])), "it mirrors"),
     "transposed pose": (pose(np.transpose), "Is it transposed?"),
-    "pose with NaN": (pose(lambda T: T * np.nan), "frame 2, transform_matrix: Input should be a finite number"),
+    "pose with NaN": (pose(lambda T: T * np.nan), "frame 2: transform_matrix.0.0: Input should be a finite number"),
     "empty depth": (every_depth(np.zeros((120, 120), np.uint16)), "transforms.json: no frame has any depth"),
     "8-bit depth": (every_depth(np.ones((120, 120), np.uint8)), "0000.png: 8-bit depth"),
     "depth in metres": (every_depth(np.ones((120, 120), np.uint16)), "--depth-unit-m"),
-    "depth of another shape": (every_depth(np.ones((60, 120), np.uint16)), "120x60 is not the shape of its camera"),
+    "depth of another shape": (
+        every_depth(np.full((60, 120), 500, np.uint16)),
+        "120x60 is not the shape of its camera",
+    ),
     "pickled depth": (pickled_depth, "depth.npy: not a whole array of numbers"),
 }
 

@@ -9,12 +9,13 @@ import pytest
 from PIL import Image
 from scenes import edit_cameras, surfels_on, write_ply
 
-from kinetwin.captures import read_states
+from kinetwin.captures.reading import read_states
+from kinetwin.captures.settings import ReadSettings
 from kinetwin.synthetic.objects import box
 
 
 def points_of(*paths, **options):
-    return np.concatenate([view.points() for view in read_states(paths, **options)[0].views])
+    return np.concatenate([view.points() for view in read_states(paths, ReadSettings(**options))[0].views])
 
 
 def each_image(state, kind, change):

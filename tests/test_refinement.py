@@ -9,7 +9,7 @@ import torch
 from scenes import assert_joints, edit_cameras, rendered, scanned, surfels_on
 
 import kinetwin
-from kinetwin.captures import read_states
+from kinetwin.captures.reading import read_states
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion

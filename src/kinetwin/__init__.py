@@ -3,10 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError, KinetwinError, NothingMovedError
 from kinetwin.scans.settings import ScanSettings
 
 if TYPE_CHECKING:
+    from kinetwin.inspection import inspect
     from kinetwin.kinematics.tree import Joint
     from kinetwin.physics.checking import check as check
     from kinetwin.scans.pipeline import scan
@@ -18,8 +20,10 @@ __all__ = [
     "Joint",
     "KinetwinError",
     "NothingMovedError",
+    "ReadSettings",
     "ScanSettings",
     "Twin",
+    "inspect",
     "load_twin",
     "save_twin",
     "scan",
@@ -30,6 +34,7 @@ _HOMES = {
     "Joint": "kinematics.tree",
     "Twin": "twin.model",
     "check": "physics.checking",
+    "inspect": "inspection",
     "load_twin": "twin.store",
     "save_twin": "twin.store",
     "scan": "scans.pipeline",

@@ -10,6 +10,7 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
+from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError, KinetwinError
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.synthetic.settings import SynthSettings
@@ -37,7 +38,7 @@ def scan(
     Parameters
     ----------
     states
-        Nerfstudio folders with depth, PLY point clouds, or one ArtGS folder. A ZIP of a folder works too.
+        A scanning app's export, a point cloud or a mesh for each, as a file, a folder or a ZIP.
     output
         The twin folder to write.
     overwrite
@@ -51,6 +52,36 @@ def scan(
     twin = kinetwin.scan(*states, settings=settings)
     kinetwin.save_twin(twin, output, overwrite=overwrite)
     print_joints(twin)
+
+
+@app.command
+def inspect(
+    capture: Path,
+    /,
+    *,
+    json: bool = False,
+    settings: Annotated[ReadSettings, Parameter(name="*")] = ReadSettings(),  # noqa: B008
+) -> None:
+    """Say what a capture holds, how well its frames agree, and what to record again.
+
+    Parameters
+    ----------
+    capture
+        One state, in any format that scan takes.
+    json
+        Print JSON instead of a table.
+    """
+    from dataclasses import asdict
+    from json import dumps
+
+    import kinetwin
+    from kinetwin.tables import print_inspection
+
+    result = kinetwin.inspect(capture, settings)
+    if json:
+        print(dumps(asdict(result), indent=2))
+    else:
+        print_inspection(result)
 
 
 @app.command

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from kinetwin.evaluation import JointError
@@ -14,6 +14,7 @@ from kinetwin.twin.model import Twin
 from kinetwin.units import amount
 
 if TYPE_CHECKING:
+    from kinetwin.inspection import Inspection
     from kinetwin.physics.checking import Check, JointCheck
 
 
@@ -30,6 +31,8 @@ def print_joints(twin: Twin) -> None:
         for joint in twin.joints
     ]
     _print(["joint", "type", "parent", "axis", "range", "support"], rows)
+    if not twin.is_metric:
+        print("The scale is assumed. Set the real one with `kinetwin edit TWIN --size METRES`.")
 
 
 def print_errors(errors: dict[str, JointError | None], found: int) -> None:
@@ -68,12 +71,23 @@ def print_check(check: "Check") -> None:
     print(f"At rest the parts penetrate by {1000 * check.penetration_m:.1f} mm.")
 
 
+def print_inspection(inspection: "Inspection") -> None:
+    def text(value: object) -> str:
+        return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+    facts = {
+        key: value for key, value in vars(inspection).items() if value is not None and key not in ("path", "advice")
+    }
+    _print(["", inspection.path], [[key, text(value)] for key, value in facts.items()])
+    print("\n".join(inspection.advice) or "Nothing needs recording again.")
+
+
 def _support(support: Support | None) -> str:
     return "" if support is None else f"{support.matched_share:.0%}" + (" WEAK" if support.is_weak else "")
 
 
 def _print(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(*(Column(Text(heading)) for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*map(Text, row))  # names are text, not markup
     Console().print(table)

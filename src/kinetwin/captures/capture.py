@@ -4,10 +4,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetwin.geometry.rigid import rotate
+from kinetwin.geometry.rigid import invert, rotate, scaled
 from kinetwin.geometry.views import View
+from kinetwin.registration.pipeline import Agreement
 
 UP_MEASURED_RAD, UP_OF_A_CAMERA_RAD, UP_UNKNOWN_RAD = 0.1, 0.4, 1.5
+
+
+@dataclass(frozen=True)
+class Source:
+    """What was read. A cloud or a mesh has only a format."""
+
+    format: str
+    frames: int = 0
+    image_size: tuple[int, int] | None = None  # of the first frame's colour
+    depth_unit_m: float | None = None
+    has_poses: bool = True
+    agreement: Agreement | None = None
+    world_unit_m: float = 1.0  # of the file's own world
 
 
 @dataclass(frozen=True)
@@ -20,9 +34,25 @@ class Capture:
     is_cut_out: bool  # masks already tell the object from its surroundings
     up: np.ndarray  # (3,) the best guess at the direction against gravity
     up_slack_rad: float  # how far off that may well be
+    source: Source
     point_spacing_m: float = 0.0  # of the cloud that the views were drawn from, if they were
+    is_metric: bool = True
+    floor: np.ndarray | None = None  # (4,) the plane that the object stands on, once that is known
+
+    def scaled(self, scale: float) -> "Capture":
+        views = [
+            replace(view.at(scaled(view.camera.T_world_camera, scale)), depth_m=view.depth_m * np.float32(scale))
+            for view in self.views
+        ]
+        return replace(
+            self,
+            views=views,
+            witnesses=views,
+            source=replace(self.source, world_unit_m=scale * self.source.world_unit_m),
+        )
 
     def moved(self, T_new_world: np.ndarray) -> "Capture":
         views = [view.moved(T_new_world) for view in self.views]
         witnesses = views if self.witnesses is self.views else [view.moved(T_new_world) for view in self.witnesses]
-        return replace(self, views=views, witnesses=witnesses, up=rotate(T_new_world, self.up))
+        floor = None if self.floor is None else self.floor @ invert(T_new_world)
+        return replace(self, views=views, witnesses=witnesses, up=rotate(T_new_world, self.up), floor=floor)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, UP_UNKNOWN_RAD, Capture
+from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, UP_UNKNOWN_RAD, Capture, Source
 from kinetwin.compute import kernel, parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
@@ -42,11 +42,12 @@ def capture_of_cloud(name: str, points: np.ndarray, colours: np.ndarray, normals
     views = parallel_map(lambda eye: _draw(discs, radii_m, spacing_m, eye, centre, normals)[0], eyes)
     if not any(view.keep.any() for view in views):
         raise InputError(f"{name}: the points form no surface")
+    source = Source("point-cloud")
     if own_view is None:
-        return Capture(name, views, views, False, np.array([0.0, 0, 1]), UP_UNKNOWN_RAD, spacing_m)
+        return Capture(name, views, views, False, np.array([0.0, 0, 1]), UP_UNKNOWN_RAD, source, spacing_m)
     # Sensors look along z with y down (OpenCV), against z with y up (OpenGL), or along x with z up (ROS).
     up = np.array([0.0, 0, 1]) if abs(forward[0]) > 0.8 else np.array([0, -np.sign(forward[2]), 0])
-    return Capture(name, views, [own_view], False, up, UP_OF_A_CAMERA_RAD, spacing_m)
+    return Capture(name, views, [own_view], False, up, UP_OF_A_CAMERA_RAD, source, spacing_m)
 
 
 def _evenly_thinned(points: np.ndarray) -> np.ndarray:

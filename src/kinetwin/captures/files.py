@@ -1,9 +1,11 @@
 """Finding and reading a capture's files, in a folder or a ZIP, as any system may have saved them."""
 
+import re
 import threading
 import unicodedata
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import cast
 
@@ -11,23 +13,31 @@ from kinetwin.errors import InputError
 
 Location = Path | zipfile.Path
 
-MOST_FILE_BYTES = 2**30
+MOST_FILE_BYTES, MOST_UNPACKED_BYTES, MOST_ENTRIES = 2**30, 64 * 2**30, 500_000
+_ARCHIVES, _MODELS = (".zip", ".r3d"), (".ply", ".obj", ".glb")
 _zip_lock = threading.Lock()
 
 
 def open_location(path: Path) -> Location:
     """The file or folder that a user named. A path may lead into a ZIP, as in `scans.zip/shut`."""
-    archive = next((p for p in (path, *path.parents) if p.suffix.lower() == ".zip" and p.is_file()), None)
+    archive = next((p for p in (path, *path.parents) if p.suffix.lower() in _ARCHIVES and p.is_file()), None)
     if archive is None:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         return path
     try:
         root = zipfile.Path(archive)
-    except (zipfile.BadZipFile, OSError) as error:
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         raise InputError(f"{archive}: not a whole ZIP file ({error})") from None
+    entries = root.root.infolist()
+    if len(entries) > MOST_ENTRIES or sum(entry.file_size for entry in entries) > MOST_UNPACKED_BYTES:
+        raise InputError(f"{archive}: unpacks to more than the limit of 64 GiB or {MOST_ENTRIES:,} files")
     inner = str(path.relative_to(archive))
-    return find(root, inner) or require(unwrapped(root), inner)
+    return (
+        find(root, inner)
+        or next(filter(None, (find(one, inner) for one in wrappings(root))), None)
+        or require(root, inner)
+    )
 
 
 def folder_of(file: Location) -> Location:
@@ -40,14 +50,23 @@ def contents(folder: Location) -> list[Location]:
     return [item for item in folder.iterdir() if not item.name.startswith(".") and item.name.lower() not in strays]
 
 
-def unwrapped(folder: Location) -> Location:
-    """Step through folders that hold nothing but one other folder, or one point cloud."""
-    for _ in range(4):
-        items = contents(folder) if folder.is_dir() else []
-        if len(items) != 1 or not (items[0].is_dir() or items[0].name.lower().endswith(".ply")):
-            break
-        folder = items[0]
-    return folder
+def wrappings(location: Location) -> Iterator[Location]:
+    """It, and then inwards while a folder holds one model, or one other folder and only notes beside it."""
+    for _ in range(5):
+        yield location
+        items = contents(location) if location.is_dir() else []
+        inner = [item for item in items if item.name.lower().endswith(_MODELS)] or [
+            item for item in items if item.is_dir()
+        ]
+        if len(inner) != 1:
+            return
+        location = inner[0]
+
+
+def numbered(folder: Location | None, pattern: str) -> dict[int, Location]:
+    """The files whose whole names match, by the number in the pattern's group. Copies such as `12(3).jpg` do not."""
+    items = sorted(contents(folder), key=lambda item: item.name) if folder and folder.is_dir() else []
+    return {int(match[1]): item for item in items if (match := re.fullmatch(pattern, item.name[:200], re.IGNORECASE))}
 
 
 def find(folder: Location, relative: str) -> Location | None:
@@ -79,16 +98,16 @@ def require(folder: Location, relative: str) -> Location:
     return found
 
 
-def read_bytes(file: Location) -> bytes:
+def read_bytes(file: Location, most: int = -1) -> bytes:
     try:
         if not file.is_file():
             raise InputError(f"{file}: expected a file")
         size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
         if size > MOST_FILE_BYTES:
             raise InputError(f"{file}: {size / 2**30:.1f} GiB is more than the limit of 1 GiB a file")
-        with _zip_lock:
-            return file.read_bytes()
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        with _zip_lock, file.open("rb") as data:
+            return data.read(most)
+    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{file}: cannot be read ({error})") from None
 
 

@@ -15,7 +15,8 @@ _EDGE_ON_COSINE, _NO_RETURN_COSINE = 0.15, 0.35
 
 
 class FreeSpace:
-    def __init__(self, views: list[View]) -> None:
+    def __init__(self, views: list[View], floor: np.ndarray | None = None) -> None:
+        self._floor = floor  # a plane (4,), under which no part can be either
         views = [views[i] for i in np.unique(np.linspace(0, len(views) - 1, _MOST_VIEWS).round().astype(int))]
         # The nearest depth around each pixel, so that a ray beside an edge proves nothing.
         clear = [cv2.erode(view.depth_m, np.ones((3, 3), np.uint8)).ravel() for view in views]
@@ -29,6 +30,7 @@ class FreeSpace:
 
     def moved(self, T_new_old: np.ndarray) -> "FreeSpace":
         other = copy.copy(self)
+        other._floor = None if self._floor is None else self._floor @ invert(T_new_old)
         other._cameras = self._cameras.copy()
         other._cameras[:, :12] = (self._cameras[:, :12].reshape(-1, 3, 4) @ invert(T_new_old)).reshape(-1, 12)
         return other
@@ -36,7 +38,8 @@ class FreeSpace:
     def contains(self, points: np.ndarray, normals: np.ndarray, margin_m: float) -> np.ndarray:
         """Which bits of surface would have blocked a ray that went on for more than the margin."""
         views = self._clear_m, self._layout, self._cameras, self._witnesses
-        return parallel_rows(lambda p, n: _seen_through(*views, p, n, float(margin_m)), points, normals)
+        is_free = parallel_rows(lambda p, n: _seen_through(*views, p, n, float(margin_m)), points, normals)
+        return is_free if self._floor is None else is_free | (points @ self._floor[:3] + self._floor[3] < -margin_m)
 
 
 @kernel

@@ -13,6 +13,7 @@ from kinetwin.geometry.rigid import dot, unit
 from kinetwin.geometry.surfels import Surfels
 
 AGREEING_COSINE = 0.75
+_FAINT = 0.05  # a summed difference in brightness
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class Observation:
     @cached_property
     def graph(self) -> SurfaceGraph:
         return SurfaceGraph.of(self.surfels, self.spacing_m)
+
+    @cached_property
+    def grain(self) -> np.ndarray:
+        """(N,) -1 to 1: whether each surfel is brighter than the face around it. No change of light alters that."""
+        graph, brightness = self.graph, self.surfels.colours.mean(1)
+        first, second = graph.first[graph.cosine > 0.9], graph.second[graph.cosine > 0.9]
+        steps = brightness[first] - brightness[second]
+        return np.tanh((np.bincount(first, steps, graph.size) - np.bincount(second, steps, graph.size)) / _FAINT)
 
     @property
     def finest_m(self) -> float:

@@ -16,6 +16,11 @@ def length(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(dot(vectors, vectors))
 
 
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """The cosine between two signals, and 0 if either is nothing."""
+    return float(unit(first) @ unit(second))
+
+
 def skew(vector: np.ndarray) -> np.ndarray:
     """The matrix of `vector` × ·."""
     x, y, z = vector
@@ -48,6 +53,11 @@ def transform(R: np.ndarray | None = None, translation: ArrayLike = 0.0) -> np.n
 def turn_about(point: np.ndarray, rotation_vector: ArrayLike) -> np.ndarray:
     R = rotation(rotation_vector)
     return transform(R, point - R @ point)
+
+
+def scaled(T: np.ndarray, scale: float) -> np.ndarray:
+    """The same pose in a world that is `scale` times the size."""
+    return transform(T[:3, :3], scale * T[:3, 3])
 
 
 def invert(T: np.ndarray) -> np.ndarray:

@@ -60,10 +60,19 @@ def voxel_keys(points: np.ndarray, size_m: float) -> np.ndarray:
 
 def surfels_of(views: list[View], spacing_m: float, pixel_m: float, noise_m: float) -> Surfels:
     stride = int(np.ceil(np.sqrt(sum(np.count_nonzero(view.keep) for view in views) / _MOST_SAMPLES))) or 1
-    reach = int(np.clip(round(5 * noise_m / pixel_m), 1, 6))
+    reach = _slope_reach(pixel_m, noise_m)
     images = [(v.depth_m, v.colour, v.keep, v.camera.intrinsics, v.camera.T_world_camera) for v in views]
     most = sum(int(np.count_nonzero(view.keep[::stride, ::stride])) for view in views)
     return _merged((_oriented_pixels(*image, stride, reach, noise_m) for image in images), most, spacing_m)
+
+
+def normal_map(view: View, pixel_m: float, noise_m: float) -> np.ndarray:
+    """(H, W, 3) in the camera's frame. 0 where a pixel is not kept, or is on no continuous surface."""
+    return _normal_map(view.depth_m, view.keep, view.camera.intrinsics, _slope_reach(pixel_m, noise_m), noise_m)
+
+
+def _slope_reach(pixel_m: float, noise_m: float) -> int:
+    return int(np.clip(round(5 * noise_m / pixel_m), 1, 6))
 
 
 def _merged(batches: Iterable[np.ndarray], most: int, spacing_m: float) -> Surfels:
@@ -103,6 +112,32 @@ def _slope(depth: np.ndarray, row: int, column: int, down: int, right: int, nois
 
 
 @kernel
+def _normal(
+    depth: np.ndarray, row: int, column: int, intrinsics: np.ndarray, reach: int, noise: float
+) -> tuple[float, float, float]:
+    """Zero if the surface is seen too flatly. Inverse depth is linear on a plane."""
+    fx, fy, cx, cy = intrinsics[0], intrinsics[1], intrinsics[2], intrinsics[3]
+    x, y, z = (column + 0.5 - cx) / fx, (row + 0.5 - cy) / fy, depth[row, column]
+    nx = -_slope(depth, row, column, 0, reach, noise) * fx / reach
+    ny = -_slope(depth, row, column, reach, 0, noise) * fy / reach
+    nz = -1.0 / z - nx * x - ny * y
+    length = np.sqrt(nx * nx + ny * ny + nz * nz)
+    if 1.0 / (z * length * np.sqrt(x * x + y * y + 1)) > _GRAZING_COSINE:
+        return nx / length, ny / length, nz / length
+    return 0.0, 0.0, 0.0
+
+
+@kernel
+def _normal_map(depth: np.ndarray, keep: np.ndarray, intrinsics: np.ndarray, reach: int, noise: float) -> np.ndarray:
+    normals = np.zeros((depth.shape[0], depth.shape[1], 3), np.float32)
+    for row in range(depth.shape[0]):
+        for column in range(depth.shape[1]):
+            if keep[row, column]:
+                normals[row, column] = _normal(depth, row, column, intrinsics, reach, noise)
+    return normals
+
+
+@kernel
 def _oriented_pixels(
     depth: np.ndarray,
     colour: np.ndarray,
@@ -113,7 +148,7 @@ def _oriented_pixels(
     reach: int,
     noise: float,
 ) -> np.ndarray:
-    """Rows of point, normal, colour and weight in the world. Inverse depth is linear on a plane."""
+    """Rows of point, normal, colour and weight in the world."""
     fx, fy, cx, cy = intrinsics[0], intrinsics[1], intrinsics[2], intrinsics[3]
     samples, count = np.empty((keep[::stride, ::stride].sum(), 10)), 0
     for row in range(0, depth.shape[0], stride):
@@ -121,16 +156,12 @@ def _oriented_pixels(
             if not keep[row, column]:
                 continue
             x, y, z = (column + 0.5 - cx) / fx, (row + 0.5 - cy) / fy, depth[row, column]
-            nx = -_slope(depth, row, column, 0, reach, noise) * fx / reach
-            ny = -_slope(depth, row, column, reach, 0, noise) * fy / reach
-            nz = -1.0 / z - nx * x - ny * y
-            length = np.sqrt(nx * nx + ny * ny + nz * nz)
-            cosine = 1.0 / (z * length * np.sqrt(x * x + y * y + 1))
-            if not cosine > _GRAZING_COSINE:
+            nx, ny, nz = _normal(depth, row, column, intrinsics, reach, noise)
+            if nx == 0 and ny == 0 and nz == 0:
                 continue
             for d in range(3):
                 samples[count, d] = (T[d, 0] * x + T[d, 1] * y + T[d, 2]) * z + T[d, 3]
-                samples[count, 3 + d] = (T[d, 0] * nx + T[d, 1] * ny + T[d, 2] * nz) / length
+                samples[count, 3 + d] = T[d, 0] * nx + T[d, 1] * ny + T[d, 2] * nz
                 samples[count, 6 + d] = colour[row, column, d] / 255
             samples[count, 9] = 1
             count += 1

@@ -46,9 +46,30 @@ class View:
     depth_m: np.ndarray  # (H, W) float32 along z; 0 where unknown, inf where the ray is known to meet nothing
     colour: np.ndarray  # (H, W, 3) uint8
     keep: np.ndarray  # (H, W) bool: pixels with depth that may belong to the object
+    detail: np.ndarray | None = None  # the colour at a finer size, where the sensor had one
+
+    @property
+    def finest_colour(self) -> np.ndarray:
+        return self.colour if self.detail is None else self.detail
+
+    def thinned(self, most_side_px: int) -> "View":
+        """Every few pixels. Averaging would blend depths across edges."""
+        step = int(np.ceil(max(self.keep.shape) / most_side_px))
+        if step == 1:
+            return self
+        depth_m, colour, keep = (
+            np.ascontiguousarray(a[::step, ::step]) for a in (self.depth_m, self.colour, self.keep)
+        )
+        fx, fy, cx, cy = (self.camera.intrinsics - [0, 0, 0.5, 0.5]) / step + [0, 0, 0.5, 0.5]
+        return View(
+            Camera(keep.shape[1], keep.shape[0], fx, fy, cx, cy, self.camera.T_world_camera), depth_m, colour, keep
+        )
+
+    def at(self, T_world_camera: np.ndarray) -> "View":
+        return replace(self, camera=replace(self.camera, T_world_camera=T_world_camera))
 
     def moved(self, T_new_world: np.ndarray) -> "View":
-        return replace(self, camera=replace(self.camera, T_world_camera=T_new_world @ self.camera.T_world_camera))
+        return self.at(T_new_world @ self.camera.T_world_camera)
 
     def points(self, stride: int = 1) -> np.ndarray:
         """The kept pixels in the world, (N, 3)."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetwin.geometry import rigid
-from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
+from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, slid_by_pattern
 from kinetwin.kinematics.motion import OTHER_TYPE, FreeMotion, JointMotion, JointType, nearest_joint_motion
 
 # A hinge far enough away imitates any slide, so it must stay near and earn its two extra parameters.
@@ -34,6 +34,7 @@ def fit_both_types(start: JointMotion, terms: Sequence[Term], edges: np.ndarray)
     centre = body.mean(0)
     scales_m = [*narrowing(0.7 * state.spacing_m, state.finest_m, 8), *[state.finest_m] * 4]
     fitted = fit(start.beside(centre), terms, scales_m, edges)
+    fitted = slid_by_pattern(fitted, [term.thinned(600, np.random.default_rng(0)) for term in terms])
     free = fit(FreeMotion(fitted.T, centre), terms, scales_m[:8:2])  # finds the turn that a slide cannot show
     other = fit(nearest_joint_motion(OTHER_TYPE[start.type], free.T, centre), terms, scales_m[::2])
     motions = {motion.type: motion for motion in (fitted, other)}

@@ -7,14 +7,16 @@ from typing import TypeVar
 import numpy as np
 
 from kinetwin.compute import kernel
+from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import AGREEING_COSINE, Evidence, Observation
-from kinetwin.geometry.rigid import apply, dot, frame_around, invert, rotate, transform, unit
+from kinetwin.geometry.rigid import apply, correlation, dot, frame_around, invert, rotate, transform, unit
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.motion import JointMotion, Motion, nearest_joint_motion
 
 AnyMotion = TypeVar("AnyMotion", bound=Motion)
 
 _OUTLINE_WEIGHT = 0.3
+_CLEAR_GAIN = 0.1  # in correlation
 _EDGE_PRIOR_RAD, _INDEPENDENT_SURFELS = np.radians(2), 100
 
 
@@ -108,6 +110,36 @@ def shaken(motion: JointMotion, terms: Sequence[Term], directions: np.ndarray) -
     shifts = [np.zeros(3)] + [d * n * state.spacing_m for d in directions for n in (-7, -5, -3, -1.5, 1.5, 3, 5, 7)]
     trials = [nearest_joint_motion(motion.type, motion.T @ transform(translation=shift), centre) for shift in shifts]
     return min(trials, key=lambda trial: misfit(trial, terms, 0.5 * state.spacing_m))
+
+
+def slid_by_pattern(motion: JointMotion, terms: Sequence[Term]) -> JointMotion:
+    """A panel shifted in its plane to where its markings agree, if they clearly do there and its shape allows it."""
+    state, (_, *directions) = terms[0].target, box_axes(terms[0].source)
+
+    def agreement(trial: JointMotion) -> float:
+        pairs = []
+        for term in terms:
+            evidence = term.target.probe(*term.placed(trial.T))
+            own, theirs = (
+                term.source.colours[evidence.matched],
+                term.target.surfels.colours[evidence.target[evidence.matched]],
+            )
+            pairs.append(np.array([theirs, own] if term.backward else [own, theirs]).mean(2))
+        both = np.hstack(pairs)
+        return correlation(*(both - both.mean(1, keepdims=True))) if both.shape[1] > _INDEPENDENT_SURFELS else 0.0
+
+    for direction in directions:
+        if (now := agreement(motion)) > 1 - _CLEAR_GAIN:
+            break
+        reach_m = 0.4 * np.ptp(terms[0].source.points @ direction)
+        half = np.linspace(0, reach_m, int(np.clip(1.5 * reach_m / state.spacing_m, 2, 30)))[1:]
+        shifts = np.outer([*half, *-half], direction)
+        trials = [nearest_joint_motion(motion.type, motion.T @ transform(translation=s), motion.pivot) for s in shifts]
+        score, best = max(zip(map(agreement, trials), trials, strict=True), key=lambda entry: entry[0])
+        worsening = misfit(best, terms, state.tolerance_m) - misfit(motion, terms, state.tolerance_m)
+        if score > max(now + _CLEAR_GAIN, 0.75) and worsening < 0.3 * (score - now):
+            motion = best
+    return motion
 
 
 def normal_equations(motion: Motion, terms: Sequence[Term], scale_m: float) -> tuple[np.ndarray, np.ndarray, float]:

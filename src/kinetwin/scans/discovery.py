@@ -6,9 +6,9 @@ import numpy as np
 
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.boxes import box_axes, commonest_direction
-from kinetwin.geometry.rigid import invert
+from kinetwin.geometry.rigid import correlation, invert
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, shaken
+from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, shaken, slid_by_pattern
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
 from kinetwin.scans.ledger import Claims, Ledger, claims_of, disputed, strike_off
@@ -115,11 +115,19 @@ def _accept(
         # Landing on still surface adds to a case, but cannot make one.
         return proposals[index].plausibility ** 2 * min(total, 3 * fresh)
 
+    def rank(index: int) -> float:
+        """Among motions that fit the shape alike, the grain of the surface tells the true one."""
+        grains = []
+        for state, claims in enumerate(testimonies[index]):
+            fresh = claims.where(ledgers[state].worth[claims.own] == 1)
+            grains.append([ledgers[state].side.own.grain[fresh.own], ledgers[state].side.other.grain[fresh.theirs]])
+        return gain(index) * proposals[index].plausibility ** 3 * (1 + 6 * max(correlation(*np.hstack(grains)), 0))
+
     waiting, widened = list(range(len(proposals))), set()
     testimonies = parallel_map(testimony, waiting)
     accepted: list[tuple[Proposal, np.ndarray]] = []
     while waiting := [index for index in waiting if gain(index) > least_gain]:
-        best = max(waiting, key=lambda index: gain(index) * proposals[index].plausibility ** 3)
+        best = max(waiting, key=rank)
         if best not in widened:  # it competes again, on its refined motion
             widened.add(best)
             proposals[best] = _widened(proposals[best].motion, parents[best], rng)
@@ -155,6 +163,8 @@ def _widened(motion: JointMotion, parent: _Parent, rng: np.random.Generator) -> 
     motion = min(
         fits, key=lambda one: misfit(one, terms, state.tolerance_m) - 0.3 * physics.mount.placement(one, whole, axes)
     )
+    motion = slid_by_pattern(motion, terms)
     terms, whole = body(motion, 2)
-    motion = fit(motion, [term.thinned(1000, rng) for term in terms], narrowing(state.tolerance_m, state.finest_m, 5))
+    scales_m = narrowing(state.tolerance_m, state.finest_m, 5)
+    motion = fit(motion, [term.thinned(1000, rng) for term in terms], scales_m, physics.mount.axes)
     return Proposal(motion, physics.plausibility(motion, whole, axes) if len(whole) else 0.0, parent.T)

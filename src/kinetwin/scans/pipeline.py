@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetwin.captures import read_states
 from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture
+from kinetwin.captures.reading import read_states
 from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import Observation
@@ -18,7 +18,8 @@ from kinetwin.physics.collision import collision_pieces
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
 from kinetwin.scans.completion import completed
-from kinetwin.scans.cutout import clutter, cut_out
+from kinetwin.scans.cutout.automatic import clutter, cut_out
+from kinetwin.scans.cutout.hints import Pick, Region, box_region
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.labelling import BASE, STRAY
 from kinetwin.scans.mechanism import Mechanism, unite
@@ -41,17 +42,25 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     settings = settings or ScanSettings()
     rng = np.random.default_rng(settings.seed)
 
-    log.info("Reading the captures")
-    captures = read_states([Path(state) for state in states], settings.depth_unit_m)
     if not settings.fast:  # PyTorch is slow to load, but a missing GPU is better known now than after the search
         from kinetwin.scans.refinement.stages import refine
         from kinetwin.splats.rasteriser import choose_device
 
         device = choose_device(settings.device)
+    if settings.point:
+        from kinetwin.segmentation import Segmenter
+
+        segmenter = Segmenter(settings.segmenter)
+
+    log.info("Reading the captures")
+    captures = read_states([Path(state) for state in states], settings.reading)
 
     # Gaussians are held in float32, which is too coarse far from the origin, as in survey coordinates.
     T_near_world = transform(translation=-captures[0].views[0].camera.T_world_camera[:3, 3].round(-2))
-    mechanism, captures, observed = find_mechanism([one.moved(T_near_world) for one in captures], settings, rng)
+    captures = [one.moved(T_near_world) for one in captures]
+    pick = Pick.at(settings.point_px, captures[0], segmenter) if settings.point else None
+    crop = box_region(settings.crop_m, invert(T_near_world)) if settings.crop else None
+    mechanism, captures, observed = find_mechanism(captures, settings, rng, pick, crop)
     lighting, splats = mechanism.lighting(observed), None
     if not settings.fast:
         log.info("Refining with Gaussians")
@@ -71,7 +80,10 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     log.info("Cutting collision shapes")
     return replace(
         twin,
-        world_from_model=invert(T_near_world) @ twin.world_from_model,
+        world_from_model=np.diag([*[1 / captures[0].source.world_unit_m] * 3, 1])
+        @ invert(T_near_world)
+        @ twin.world_from_model,
+        is_metric=captures[0].is_metric,
         settings=asdict(settings),
         hulls=collision_pieces(twin, settings.simulation.pieces),
         simulation=settings.simulation,
@@ -80,13 +92,18 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
 
 
 def find_mechanism(
-    captures: list[Capture], settings: ScanSettings, rng: np.random.Generator
+    captures: list[Capture],
+    settings: ScanSettings,
+    rng: np.random.Generator,
+    pick: Pick | None = None,
+    crop: Region | None = None,
 ) -> tuple[Mechanism, list[Capture], list[Observation]]:
     """The geometric half. It also returns the states aligned and cut out, as the mechanism's labels need them."""
     log.info("Finding what moved")
     captures, observed, pairs = _compared(captures, rng)
     sides = [side for pair in pairs for side in pair]
-    cuts = None if all(capture.is_cut_out for capture in captures) else cut_out(captures, sides, rng)
+    regions = ([pick.region(captures, sides)] if pick else []) + ([crop] if crop else [])
+    cuts = cut_out(captures, sides, regions, rng) if regions or not all(one.is_cut_out for one in captures) else None
     if cuts:
         log.info("Cutting the object from its surroundings")
         captures, observed, pairs = _compared(cuts, rng, is_roughly_aligned=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinetwin.geometry.observation import Evidence
-from kinetwin.geometry.rigid import dot, invert, length
+from kinetwin.geometry.rigid import correlation, dot, invert, length
 from kinetwin.scans.change import FEWEST_SURFELS, Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
 from kinetwin.scans.physics import benefit_of_doubt
@@ -28,7 +28,9 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
         label
         for label in range(1, len(proposals) + 1)
         if not (_is_patch(sides, labelling, proposals, label) or _is_look_alike(sides, labelling, label))
+        and not _is_flipped_scrap(sides, labelling, proposals, label)
     ]
+    labels = [label for label in labels if not _is_folded_away(sides, labelling, proposals, label)] or labels
     transforms = [np.eye(4), *(proposal.T for proposal in proposals)]
 
     def sole(state: int, label: int, rivals: list[int], apart_m: float) -> np.ndarray:
@@ -75,8 +77,34 @@ def _is_patch(sides: Sides, labelling: Labelling, proposals: list[Proposal], lab
 
 def _is_look_alike(sides: Sides, labelling: Labelling, label: int) -> bool:
     """Whether it lands on surface of another colour that is not known to have moved, such as a wall that it hid."""
-    paired = [np.flatnonzero(labelling.paired(state, label)) for state in (0, 1)]
-    if not all(map(len, paired)) or min(side.moved[own].mean() for side, own in zip(sides, paired, strict=True)) > 0.02:
+    own, theirs = _paired_with_unmoved(sides, labelling, label)
+    return bool(len(own) and sides[0].term(own).likeness(Evidence(theirs, np.zeros(len(own), bool))).mean() < 0.7)
+
+
+def _is_folded_away(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int) -> bool:
+    """Whether it swings far, onto such surface with another grain. Any door fits an inner wall if it may fold in."""
+    motion, (own, _) = proposals[label - 1].motion, _paired_with_unmoved(sides, labelling, label)
+    is_swung = motion.type == "revolute" and abs(motion.travel) > 1
+    return bool(is_swung and len(own) and _grain_agreement(sides, labelling, label) < 0.2)
+
+
+def _is_flipped_scrap(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int) -> bool:
+    """Whether it swings a scrap onto another grain, where the largest part's agrees. A rim's two sides fit so."""
+    sizes, motion = np.bincount(labelling.labels[0] + 1, minlength=len(proposals) + 2)[2:], proposals[label - 1].motion
+    if motion.type != "revolute" or abs(motion.travel) < 1 or sizes[label - 1] > 0.1 * sizes.max():
         return False
-    evidence = Evidence(labelling.targets[0][paired[0], label], np.zeros(len(paired[0]), bool))
-    return bool(sides[0].term(paired[0]).likeness(evidence).mean() < 0.7)
+    own, largest = (_grain_agreement(sides, labelling, one) for one in (label, 1 + int(sizes.argmax())))
+    return largest > 0.4 and own < 0.3 * largest
+
+
+def _grain_agreement(sides: Sides, labelling: Labelling, label: int) -> float:
+    own = np.flatnonzero(labelling.paired(0, label))
+    return correlation(sides[0].own.grain[own], sides[1].own.grain[labelling.targets[0][own, label]])
+
+
+def _paired_with_unmoved(sides: Sides, labelling: Labelling, label: int) -> tuple[np.ndarray, np.ndarray]:
+    """Its surfels of the first state and where they land, if in one of the states hardly any were seen to move."""
+    paired = [np.flatnonzero(labelling.paired(state, label)) for state in (0, 1)]
+    is_unmoved = all(map(len, paired)) and min(s.moved[own].mean() for s, own in zip(sides, paired, strict=True)) < 0.02
+    own = paired[0] if is_unmoved else paired[0][:0]
+    return own, labelling.targets[0][own, label]

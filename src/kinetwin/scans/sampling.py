@@ -25,7 +25,10 @@ def observe(captures: list[Capture]) -> list[Observation]:
         if len(surfels) < _FEWEST_SURFELS:
             raise InputError(f"{captures[state].name}: the depth shows too little continuous surface")
         return Observation(
-            surfels, FreeSpace(captures[state].witnesses), spacing_m, max(0.15 * spacing_m, 3 * max(noises_m))
+            surfels,
+            FreeSpace(captures[state].witnesses, captures[state].floor),
+            spacing_m,
+            max(0.15 * spacing_m, 3 * max(noises_m)),
         )
 
     return parallel_map(observed, range(len(captures)))
@@ -41,12 +44,18 @@ def calibrate(states: list[Observation], captures: list[Capture]) -> None:
         low_m, high_m = np.quantile(gaps_m[np.isfinite(gaps_m)], [0.4, 0.75]) / [0.524, 1.15]
         deviation_m = float(min(high_m, 2 * low_m))
         is_averaged = min(len(capture.witnesses) for capture in captures) >= 8
+        if is_averaged:  # states agree about as well as their own frames do, however much of the object moved
+            deviation_m = min(deviation_m, max(_own_deviation_m(capture) for capture in captures))
         sampling_m = 0.3 * max(capture.point_spacing_m for capture in captures)
         for state in states:
             # Many views average their pixels' noise away. Two from one fixed camera share it, and hide it.
             floor_m = max(0.15 * state.spacing_m, state.tolerance_m / 3) if is_averaged else state.tolerance_m
             state.tolerance_m = max(floor_m, sampling_m, 3 * deviation_m)
             state.warp_m = 12 * deviation_m
+
+
+def _own_deviation_m(capture: Capture) -> float:
+    return capture.source.agreement.refined_m if capture.source.agreement else np.inf
 
 
 def _measured(capture: Capture) -> tuple[float, float, float]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Literal, cast
 
+from kinetwin.captures.settings import ReadSettings, listed_numbers
 from kinetwin.errors import InputError
 from kinetwin.twin.settings import SimulationSettings
 
@@ -34,8 +35,8 @@ class ScanSettings:
     """The same input and seed give the same twin."""
     joints: str = ""
     """An optional hint: the type of every joint that moved, in any order, such as revolute,prismatic."""
-    depth_unit_m: float = 0.001
-    """Metres per unit of the depth images."""
+    depth_unit_m: float | None = None
+    """Metres per unit of the depth images, if not the format's own."""
     fast: bool = False
     """Geometry alone, with no Gaussian refinement."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -49,20 +50,38 @@ class ScanSettings:
     """Of the whole object, in kg. It overrules the density."""
     density: float = SimulationSettings.density
     """In kg/m³. The default is that of wood."""
+    intrinsics: str = ""
+    """FX,FY,CX,CY in pixels, for a format that holds none, such as TUM."""
+    point: str = ""
+    """X,Y: a pixel of the object in the first frame, from the top left. SAM 2.1 then picks the object."""
+    segmenter: str = "facebook/sam2.1-hiera-tiny"
+    """The SAM 2.1 model for --point, by name or as a folder."""
+    crop: str = ""
+    """X0,Y0,Z0,X1,Y1,Z1: a box around the object, in the first capture's world."""
 
     def __post_init__(self) -> None:
         if self.seed < 0:
             raise InputError(f"--seed must be 0 or more, not {self.seed}")
-        if not 0 < self.depth_unit_m <= 1000:
-            raise InputError(f"--depth-unit-m must be a positive number of metres, not {self.depth_unit_m}")
         if not set(self.joint_types) <= {"revolute", "prismatic"}:
             raise InputError(f"--joints takes revolute and prismatic, separated by commas, not {self.joints!r}")
         if not 1000 <= self.faces <= 2_000_000:
             raise InputError(f"--faces must be from 1000 to 2000000, not {self.faces}")
-        _ = self.simulation
+        _ = self.reading, self.simulation, self.point_px, self.crop_m  # each checks its own
         known = [field.name.replace("_", "-") for field in fields(Stages)]
         if not set(_listed(self.without)) <= set(known):
             raise InputError(f"--without takes {', '.join(known)}, separated by commas, not {self.without!r}")
+
+    @property
+    def reading(self) -> ReadSettings:
+        return ReadSettings(self.depth_unit_m, self.intrinsics)
+
+    @property
+    def point_px(self) -> list[float]:
+        return listed_numbers("--point", self.point, "X,Y")
+
+    @property
+    def crop_m(self) -> list[float]:
+        return listed_numbers("--crop", self.crop, "X0,Y0,Z0,X1,Y1,Z1")
 
     @property
     def simulation(self) -> SimulationSettings:

@@ -53,7 +53,17 @@ def baked(
         for sighting, own_gains, transforms in zip(sightings, gains, T_camera_mesh, strict=True):
             sums = np.zeros((len(faces), 4))
             for view, T in zip(sighting.views, transforms, strict=True):
-                _gather(sums, points, facing, T, view.camera.intrinsics, view.depth_m, view.keep, view.colour, slack_m)
+                _gather(
+                    sums,
+                    points,
+                    facing,
+                    T,
+                    view.camera.intrinsics,
+                    view.depth_m,
+                    view.keep,
+                    view.finest_colour,
+                    slack_m,
+                )
             sums[:, :3] /= own_gains[faces]
             total += sums
         return np.rint(255 * np.clip(total[:, :3] / total[:, 3:], 0, 1)).astype(np.uint8)
@@ -92,6 +102,7 @@ def _gather(
 ) -> None:
     """Add one view's weighted colour, and the weight. Of the four pixels around a point, only those on it count."""
     fx, fy, cx, cy = intrinsics[0], intrinsics[1], intrinsics[2], intrinsics[3]
+    across, down = colour.shape[1] / depth.shape[1], colour.shape[0] / depth.shape[0]
     for i in range(len(points)):
         px, py, pz = points[i, 0], points[i, 1], points[i, 2]
         x = T[0, 0] * px + T[0, 1] * py + T[0, 2] * pz + T[0, 3]
@@ -103,12 +114,13 @@ def _gather(
         if cosine <= 0 or z <= 0:
             continue
         cosine /= np.sqrt(x * x + y * y + z * z)
-        u, v = fx * x / z + cx - 0.5, fy * y / z + cy - 0.5
-        if cosine < _GRAZING_COSINE or not (0 <= u < depth.shape[1] - 1 and 0 <= v < depth.shape[0] - 1):
+        u, v = (fx * x / z + cx) * across - 0.5, (fy * y / z + cy) * down - 0.5
+        if cosine < _GRAZING_COSINE or not (0 <= u < colour.shape[1] - 1 and 0 <= v < colour.shape[0] - 1):
             continue
         for row in range(int(v), int(v) + 2):
             for column in range(int(u), int(u) + 2):
-                if keep[row, column] and abs(depth[row, column] - z) * cosine < slack:
+                place = int((row + 0.5) / down), int((column + 0.5) / across)
+                if keep[place] and abs(depth[place] - z) * cosine < slack:
                     weight = cosine**4 * (1 - abs(u - column)) * (1 - abs(v - row))
                     for d in range(3):
                         sums[i, d] += weight * colour[row, column, d] / 255

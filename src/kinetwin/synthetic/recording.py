@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kinetwin.captures.transforms_json import T_OPENGL_OPENCV
+from kinetwin.captures.records import T_OPENGL_OPENCV
 from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.folders import check_output, staged

@@ -29,7 +29,8 @@ def textured(twin: Twin, views: Sequence[list[View]] = (), slack_m: float = 0.0)
         states, slack_m = [twin.opened(0), twin.opened(1)], twin.size_m / 200
         views = [list(_views_of_splats(twin, state)) for state in states]
     area_m2 = sum(rigid.length(mesh.area_vectors()).sum() for mesh in twin.parts.values())
-    finest_m = _TEXEL_PX * min(map(pixel_size_m, views)) if views else twin.size_m / 200
+    pixels_m = [pixel_size_m(own) * len(own[0].colour) / len(own[0].finest_colour) for own in views]
+    finest_m = _TEXEL_PX * min(pixels_m) if views else twin.size_m / 200
     texel_m = max(finest_m, float(np.sqrt(area_m2 / _MOST_TEXELS)))
 
     def painted(name: str) -> Mesh:
@@ -67,7 +68,8 @@ def sample_frames(twin: Twin, views: Sequence[list[View]]) -> list[Frame]:
 
 
 def _cropped(state: int, view: View, points: np.ndarray) -> Frame:
-    camera, pixels = view.camera, view.camera.project(points)
+    camera = view.camera.resized(*view.finest_colour.shape[1::-1])
+    pixels = camera.project(points)
     low, high = np.nanmin(pixels, axis=0), np.nanmax(pixels, axis=0)
     size, border = np.array([camera.width, camera.height]), 0.08 * (high - low).max()
     left, top = np.clip(low - border, 0, size - 1).astype(int).tolist()
@@ -76,6 +78,6 @@ def _cropped(state: int, view: View, points: np.ndarray) -> Frame:
     shrink = min(_FRAME_SIDE_PX / max(camera.width, camera.height), 1)
     camera = camera.resized(max(int(shrink * camera.width), 1), max(int(shrink * camera.height), 1))
     colour = cv2.resize(
-        view.colour[top:bottom, left:right], (camera.width, camera.height), interpolation=cv2.INTER_AREA
+        view.finest_colour[top:bottom, left:right], (camera.width, camera.height), interpolation=cv2.INTER_AREA
     )
     return Frame(state, camera, jpeg(colour))

@@ -8,7 +8,7 @@ import numpy as np
 
 from kinetwin.errors import InputError
 from kinetwin.exports.links import identifiers
-from kinetwin.geometry.rigid import transform
+from kinetwin.geometry import rigid
 from kinetwin.kinematics.motion import OTHER_TYPE
 from kinetwin.kinematics.tree import Joint, OtherFit, subtree
 from kinetwin.surfaces.mesh import Mesh
@@ -118,13 +118,13 @@ def resized(twin: Twin, size_m: float) -> Twin:
         return joint.model_copy(update=changes)
 
     splats = twin.splats and replace(twin.splats, means=scale * twin.splats.means, scales=scale * twin.splats.scales)
-    poses = [transform(T[:3, :3], scale * T[:3, 3]) for T in (frame.camera.T_world_camera for frame in twin.frames)]
+    poses = [rigid.scaled(frame.camera.T_world_camera, scale) for frame in twin.frames]
     return replace(
         twin,
         parts={name: replace(mesh, vertices=scale * mesh.vertices) for name, mesh in twin.parts.items()},
         joints=[scaled(joint) for joint in twin.joints],
         states=[{j.name: factors[j.type] * state.get(j.name, 0.0) for j in twin.joints} for state in twin.states],
-        world_from_model=twin.world_from_model @ transform(np.eye(3) / scale),
+        world_from_model=twin.world_from_model @ rigid.transform(np.eye(3) / scale),
         is_metric=True,
         splats=splats,
         hulls={},

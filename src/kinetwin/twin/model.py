@@ -51,7 +51,16 @@ class Twin:
     def assumed(self) -> list[str]:
         """What was neither measured nor given."""
         mass = ["mass"] * (self.simulation.mass is None)
-        return [*mass, "inertia", "effort", "velocity", "damping", "friction", "unseen surface"]
+        return [
+            *["scale"] * (not self.is_metric),
+            *mass,
+            "inertia",
+            "effort",
+            "velocity",
+            "damping",
+            "friction",
+            "unseen surface",
+        ]
 
     def axis_segments(self, values: Mapping[str, float]) -> list[np.ndarray]:
         """Per joint, (2, 3) ends for drawing its axis: along a hinge's part, or from a slide's front outwards."""

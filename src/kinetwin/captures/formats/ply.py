@@ -1,6 +1,7 @@
 """A PLY point cloud in metres, with or without colour and normals."""
 
 import io
+import re
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import numpy as np
 from kinetwin.captures.capture import Capture
 from kinetwin.captures.cloud_views import capture_of_cloud
 from kinetwin.captures.files import Location, read_bytes
+from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import unit
 
-DESCRIPTION = "a PLY point cloud"
+NAME, DESCRIPTION = "point-cloud", "a PLY point cloud"
 
+MOST_POINTS = 30_000_000
 _FEWEST_POINTS = 200
 _PLAUSIBLE_SIZE_M = 0.005, 30.0
 
@@ -21,10 +24,10 @@ def recognise(location: Location) -> list[Location]:
     return [location] if location.is_file() and location.name.lower().endswith(".ply") else []
 
 
-def read(file: Location, depth_unit_m: float) -> Capture:
-    """`depth_unit_m` is for depth images, and does not apply."""
+def read(file: Location, settings: ReadSettings) -> Capture:
     from trimesh.exchange.ply import load_ply  # slow to load
 
+    header_of(file)
     data = read_bytes(file)
     try:
         with np.errstate(all="ignore"):
@@ -45,9 +48,7 @@ def read(file: Location, depth_unit_m: float) -> Capture:
     real = real[np.sort(np.unique(points[real], axis=0, return_index=True)[1])]
     if len(real) < _FEWEST_POINTS:
         raise InputError(f"{file}: {len(real)} points are too few; a state needs at least {_FEWEST_POINTS}")
-    size_m = np.ptp(np.quantile(points[real], [0.02, 0.98], axis=0), axis=0).max()
-    if not _PLAUSIBLE_SIZE_M[0] < size_m < _PLAUSIBLE_SIZE_M[1]:
-        raise InputError(f"{file}: the cloud is {size_m:.3g} units across, but clouds must be in metres")
+    require_metres(points[real], file)
 
     colours = np.full((len(real), 3), 0.7) if colours is None else np.nan_to_num(colours[real])
     colours = np.clip(colours / next(top for top in (1, 255, 65535, np.inf) if colours.max() <= top), 0, 1)
@@ -55,3 +56,17 @@ def read(file: Location, depth_unit_m: float) -> Capture:
         normals = normals[real]
         normals = unit(normals) if (np.abs(normals) < 1e8).all() and normals.any(1).mean() > 0.9 else None
     return capture_of_cloud(str(file), points[real], colours, normals)
+
+
+def header_of(file: Location) -> bytes:
+    """It also refuses a file that declares too much."""
+    header = read_bytes(file, most=65536).partition(b"end_header")[0]
+    if (count := max(map(int, re.findall(rb"element\s+\w+\s+(\d{1,30})", header)), default=0)) > MOST_POINTS:
+        raise InputError(f"{file}: {count:,} points or faces are more than the limit of {MOST_POINTS:,}")
+    return header
+
+
+def require_metres(points: np.ndarray, file: Location) -> None:
+    size_m = np.ptp(np.quantile(points, [0.02, 0.98], axis=0), axis=0).max()
+    if not _PLAUSIBLE_SIZE_M[0] < size_m < _PLAUSIBLE_SIZE_M[1]:
+        raise InputError(f"{file}: it is {size_m:.3g} units across, but clouds and meshes must be in metres")

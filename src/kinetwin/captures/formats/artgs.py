@@ -3,12 +3,12 @@
 import re
 from pathlib import Path, PureWindowsPath
 
-from kinetwin.captures.capture import Capture
 from kinetwin.captures.files import Location, find, folder_of, require
-from kinetwin.captures.frames import Frame, load_capture
-from kinetwin.captures.transforms_json import read_entries
+from kinetwin.captures.formats.transforms_json import read_entries
+from kinetwin.captures.recording import Frame, Recording, whole_frames
+from kinetwin.captures.settings import ReadSettings
 
-DESCRIPTION = "an ArtGS folder (transforms_train_start.json)"
+NAME, DESCRIPTION = "artgs", "ArtGS (transforms_train_start.json)"
 
 _CAMERA_FILE = re.compile(r"transforms_train_(start|end)\.json", re.IGNORECASE)
 
@@ -26,10 +26,10 @@ def recognise(location: Location) -> list[Location]:
     return [file] if file else []
 
 
-def read(file: Location, depth_unit_m: float) -> Capture:
-    state, frames = _CAMERA_FILE.findall(file.name)[0], []
-    for entry in read_entries(file):
-        name = PureWindowsPath(entry.file_path).stem
-        colour, depth = (require(folder_of(file), f"{state}/train/{kind}/{name}.png") for kind in ("rgba", "depth"))
-        frames.append(Frame(colour, depth, None, entry.lens, entry.T_world_camera))
-    return load_capture(str(file), frames, depth_unit_m)
+def read(file: Location, settings: ReadSettings) -> Recording:
+    state, frames = _CAMERA_FILE.findall(file.name)[0], list[Frame | str]()
+    for entry, T in read_entries(file):
+        names = [f"{state}/train/{kind}/{PureWindowsPath(entry.file_path).stem}.png" for kind in ("rgba", "depth")]
+        colour, depth = (find(folder_of(file), name) for name in names)
+        frames.append(Frame(colour, depth, entry.lens, T) if colour and depth else names[bool(colour)])
+    return Recording(str(file), whole_frames(frames, file))

@@ -1,0 +1,1 @@
+"""A module per format. Each has `NAME`, `DESCRIPTION`, `recognise` and `read`."""

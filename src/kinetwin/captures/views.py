@@ -1,0 +1,87 @@
+"""From a frame's files to a posed depth image."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from kinetwin.captures.pixels import decoding, open_image, read_confidence, read_depth, read_mask
+from kinetwin.captures.recording import Frame, Lens, Recording
+from kinetwin.compute import THREADS, parallel_map
+from kinetwin.errors import InputError
+from kinetwin.geometry.views import Camera, View
+
+Result = TypeVar("Result")
+
+_MOST_DEPTH_SIDE_PX, _MOST_DETAIL_SIDE_PX = 1024, 720
+
+
+def stream_views(
+    recording: Recording, frames: Sequence[Frame], digest: Callable[[View, bool], Result]
+) -> Iterator[Result]:
+    """`digest(view, whether it has a mask)` for some frames in order, of which few are in memory at a time."""
+    sources = zip(frames, colour_images(recording, frames), strict=True)
+    while batch := list(islice(sources, 4 * THREADS)):
+        yield from parallel_map(lambda one: digest(*_view(recording, *one)), batch)
+
+
+def colour_images(recording: Recording, frames: Sequence[Frame]) -> Iterator[Image.Image]:
+    if recording.video:
+        from kinetwin.captures.video import read_frames  # slow to load
+
+        return read_frames(recording.video, [frame.colour for frame in frames if isinstance(frame.colour, int)])
+    return (open_image(frame.colour) for frame in frames if not isinstance(frame.colour, int))
+
+
+def _view(recording: Recording, frame: Frame, image: Image.Image) -> tuple[View, bool]:
+    """At the size of its depth image."""
+    image_name = recording.video or frame.colour
+    depth_m = read_depth(frame.depth, recording.depth_shape) * np.float32(recording.depth_unit_m)
+    size, pose = depth_m.shape[::-1], np.eye(4) if frame.T_world_camera is None else frame.T_world_camera
+    camera, shrink = frame.lens.camera(image.width, image.height, pose), min(_MOST_DETAIL_SIDE_PX / max(image.size), 1)
+    _require_shape(image_name, image.size, camera)
+    _require_shape(frame.depth, size, camera)
+    detail_size = max(round(shrink * image.width), 1), max(round(shrink * image.height), 1)
+    with decoding(image_name):
+        image.draft(None, max(size, detail_size))  # a JPEG decodes faster at a fraction of its size
+        rgba = np.asarray(image.convert("RGBA"))
+
+    def resized(file: object, pixels: np.ndarray) -> np.ndarray:
+        _require_shape(file, pixels.shape[::-1], camera)
+        return cv2.resize(pixels.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+
+    masks = [resized(frame.mask, read_mask(frame.mask))] if frame.mask else []
+    if rgba[..., 3].min() < 128:
+        masks.append(resized(image_name, rgba[..., 3] >= 128))
+    inside = np.all(masks, axis=0) if masks else np.ones(depth_m.shape, bool)
+    depth_m[~inside & (depth_m == 0)] = np.inf
+    if frame.confidence:
+        depth_m[~resized(frame.confidence, read_confidence(frame.confidence, recording.depth_shape))] = 0
+
+    colour, detail = (cv2.resize(rgba[..., :3], one, interpolation=cv2.INTER_AREA) for one in (size, detail_size))
+    view = View(camera.resized(*size), depth_m, colour, inside & (depth_m > 0), detail if detail_size > size else None)
+    view = view.thinned(_MOST_DEPTH_SIDE_PX)
+    return _undistorted(view, frame.lens) if any(frame.lens.distortion) or frame.lens.is_fisheye else view, bool(masks)
+
+
+def _require_shape(file: object, size: tuple[int, ...], camera: Camera) -> None:
+    if abs(size[0] / size[1] / (camera.width / camera.height) - 1) > 0.02:
+        raise InputError(f"{file}: {size[0]}x{size[1]} is not the shape of its camera, {camera.width}x{camera.height}")
+
+
+def _undistorted(view: View, lens: Lens) -> View:
+    make_maps = cv2.fisheye.initUndistortRectifyMap if lens.is_fisheye else cv2.initUndistortRectifyMap
+
+    def straight(pixels: np.ndarray, interpolation: int = cv2.INTER_NEAREST) -> np.ndarray:
+        camera = view.camera.resized(*pixels.shape[1::-1])
+        K = np.array([[camera.fx, 0, camera.cx - 0.5], [0, camera.fy, camera.cy - 0.5], [0, 0, 1]])
+        x, y = make_maps(K, np.array(lens.distortion), np.eye(3), K, (camera.width, camera.height), cv2.CV_32FC1)
+        return cv2.remap(pixels, x, y, interpolation)
+
+    detail = None if view.detail is None else straight(view.detail, cv2.INTER_LINEAR)
+    keep = straight(view.keep.astype(np.uint8)) > 0
+    return replace(view, depth_m=straight(view.depth_m), colour=straight(view.colour), keep=keep, detail=detail)

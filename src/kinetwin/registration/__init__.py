@@ -1,0 +1,1 @@
+"""Making the frames of one recording agree: their poses, their depth and their exposure."""
