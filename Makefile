@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/kinetwin demo --overwrite
 
 test: install
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 test-gpu: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cuda]'

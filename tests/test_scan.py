@@ -10,7 +10,7 @@ from scenes import FAST, assert_joints, rendered, scanned, surfels_on, write_ply
 from scipy.spatial import KDTree
 
 import kinetwin
-from kinetwin.captures import read_states
+from kinetwin.captures.reading import read_states
 from kinetwin.evaluation import compare_joints
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.mesh import Mesh

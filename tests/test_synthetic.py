@@ -5,7 +5,7 @@ import yourdfpy
 from scipy.spatial import KDTree
 
 from kinetwin import InputError, load_twin
-from kinetwin.captures import read_states
+from kinetwin.captures.reading import read_states
 from kinetwin.cli import main
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.objects import OBJECTS

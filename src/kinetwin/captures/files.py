@@ -16,10 +16,12 @@ Location = Path | zipfile.Path
 MOST_FILE_BYTES, MOST_UNPACKED_BYTES, MOST_ENTRIES = 2**30, 64 * 2**30, 500_000
 _ARCHIVES, _MODELS = (".zip", ".r3d"), (".ply", ".obj", ".glb")
 _zip_lock = threading.Lock()
+_listings: dict[str, dict[str, list[Location]]] = {}  # or every miss would list its folder again
 
 
 def open_location(path: Path) -> Location:
     """The file or folder that a user named. A path may lead into a ZIP, as in `scans.zip/shut`."""
+    _listings.clear()
     archive = next((p for p in (path, *path.parents) if p.suffix.lower() in _ARCHIVES and p.is_file()), None)
     if archive is None:
         if not path.exists():
@@ -82,7 +84,7 @@ def find(folder: Location, relative: str) -> Location | None:
         elif (found / name).exists():
             found = found / name
         else:
-            alike = [item for item in found.iterdir() if _folded(item.name) == _folded(name)]
+            alike = _by_folded_name(found).get(_folded(name), [])
             if len(alike) > 1:
                 raise InputError(f"{found}: several files differ from {name!r} only in letter case")
             if not alike:
@@ -109,6 +111,15 @@ def read_bytes(file: Location, most: int = -1) -> bytes:
             return data.read(most)
     except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{file}: cannot be read ({error})") from None
+
+
+def _by_folded_name(folder: Location) -> dict[str, list[Location]]:
+    if (listing := _listings.get(str(folder))) is None:
+        listing = {}
+        for item in folder.iterdir():
+            listing.setdefault(_folded(item.name), []).append(item)
+        _listings[str(folder)] = listing
+    return listing
 
 
 def _folded(name: str) -> str:

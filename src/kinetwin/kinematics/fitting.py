@@ -16,7 +16,7 @@ from kinetwin.kinematics.motion import JointMotion, Motion, nearest_joint_motion
 AnyMotion = TypeVar("AnyMotion", bound=Motion)
 
 _OUTLINE_WEIGHT = 0.3
-_CLEAR_GAIN = 0.1  # in correlation
+_CLEAR_GAIN, _FAINTEST_MARK = 0.1, 0.01  # in correlation, and in brightness
 _EDGE_PRIOR_RAD, _INDEPENDENT_SURFELS = np.radians(2), 100
 
 
@@ -114,11 +114,16 @@ def shaken(motion: JointMotion, terms: Sequence[Term], directions: np.ndarray) -
 
 def slid_by_pattern(motion: JointMotion, terms: Sequence[Term]) -> JointMotion:
     """A panel shifted in its plane to where its markings agree, if they clearly do there and its shape allows it."""
-    state, (_, *directions) = terms[0].target, box_axes(terms[0].source)
+    state, (across, *directions) = terms[0].target, box_axes(terms[0].source)
+    # Faces differ in shade and handles in colour, so a blank panel would seem marked if they counted.
+    normals = [term.placed(motion.T)[1] if term.backward else term.source.normals for term in terms]
+    faces = [
+        replace(one, source=one.source[np.abs(own @ across) > 0.95]) for one, own in zip(terms, normals, strict=True)
+    ]
 
     def agreement(trial: JointMotion) -> float:
         pairs = []
-        for term in terms:
+        for term in faces:
             evidence = term.target.probe(*term.placed(trial.T))
             own, theirs = (
                 term.source.colours[evidence.matched],
@@ -126,7 +131,10 @@ def slid_by_pattern(motion: JointMotion, terms: Sequence[Term]) -> JointMotion:
             )
             pairs.append(np.array([theirs, own] if term.backward else [own, theirs]).mean(2))
         both = np.hstack(pairs)
-        return correlation(*(both - both.mean(1, keepdims=True))) if both.shape[1] > _INDEPENDENT_SURFELS else 0.0
+        if both.shape[1] < _INDEPENDENT_SURFELS:
+            return 0.0
+        is_marked = np.ptp(np.quantile(both, [0.1, 0.9], axis=1), axis=0).min() > _FAINTEST_MARK
+        return correlation(*(both - both.mean(1, keepdims=True))) if is_marked else 0.0
 
     for direction in directions:
         if (now := agreement(motion)) > 1 - _CLEAR_GAIN:

@@ -72,7 +72,7 @@ def _contrast(view: View) -> np.ndarray:
     grey = np.log(view.colour.mean(2, dtype=np.float32) + 10)
     band = cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3)
     # What lies beside an edge depends on where the camera is.
-    is_clear = cv2.dilate(view.depth_m, _AROUND) <= 1.15 * cv2.erode(view.depth_m, _AROUND)
+    is_clear = cv2.dilate(view.depth_m, _AROUND) / 1.15 <= cv2.erode(view.depth_m, _AROUND)
     return (
         np.dstack([band, *(slope * is_clear for slope in np.gradient(band)[::-1])])
         if min(band.shape) > 1

@@ -22,7 +22,7 @@ class Ledger:
     patches: np.ndarray  # (N,)
     worth: np.ndarray  # (N,) of landing on each surfel
     shadowed: np.ndarray  # (N,) bool: an accepted motion may have carried it out of sight
-    partners: np.ndarray  # (N,): where an accepted motion lays each of its leading surfels, or -1
+    partners: np.ndarray  # (N,): where an accepted motion surely lays each surfel, or -1
 
     @staticmethod
     def opened(side: Side) -> "Ledger":
@@ -71,7 +71,9 @@ def strike_off(motion: JointMotion, ledgers: list[Ledger]) -> np.ndarray:
         ledgers[state].worth[claims.own] = ledgers[1 - state].worth[claims.theirs] = 0
         body = ledgers[state].side.own.surfels[claims.own]
         is_leading = motion.is_leading(body.points, body.normals)
-        ledgers[state].partners[claims.own[is_leading]] = claims.theirs[is_leading]
+        # A shut drawer's front is hidden by the open one. A door that lands on hidden surface may well be wrong.
+        sure = claims.where(is_leading & (ledgers[1 - state].moved[claims.theirs] | (motion.type == "prismatic")))
+        ledgers[state].partners[sure.own] = sure.theirs
         leading.append(body.points[is_leading])
     points = np.concatenate(leading)
     for ledger, other in zip(ledgers, ledgers[::-1], strict=True):

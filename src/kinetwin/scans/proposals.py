@@ -9,7 +9,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes, distinct_axes
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.fitting import Term, fit, narrowing
-from kinetwin.kinematics.motion import JointMotion, JointType
+from kinetwin.kinematics.motion import FreeMotion, JointMotion, JointType, nearest_joint_motion
 from kinetwin.scans.physics import Physics
 from kinetwin.scans.pieces import Piece
 from kinetwin.scans.voting import propose_turns
@@ -52,9 +52,9 @@ def propose(
     if with_search:
         starts = _starts(rough, targets, physics, own_axes)
     else:
-        starts = [
-            JointMotion(kind, axis, body.points.mean(0), 1e-3) for axis in own_axes for kind in get_args(JointType)
-        ]
+        centre = body.points.mean(0)
+        free = fit(FreeMotion(np.eye(4), centre), [term], narrowing(4 * targets.cell_m, other.tolerance_m, 12))
+        starts = [nearest_joint_motion(kind, free.T, centre) for kind in get_args(JointType)]
     motions = [fit(start, [term], narrowing(targets.cell_m, other.tolerance_m, 8)) for start in starts]
     ranked = []
     for motion, score in zip(motions, _scores(motions, term, targets, 0.0), strict=True):

@@ -30,7 +30,6 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
         if not (_is_patch(sides, labelling, proposals, label) or _is_look_alike(sides, labelling, label))
         and not _is_flipped_scrap(sides, labelling, proposals, label)
     ]
-    labels = [label for label in labels if not _is_folded_away(sides, labelling, proposals, label)] or labels
     transforms = [np.eye(4), *(proposal.T for proposal in proposals)]
 
     def sole(state: int, label: int, rivals: list[int], apart_m: float) -> np.ndarray:
@@ -43,20 +42,29 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
         own = term.placed(transforms[label])[0]
         return members[np.all([length(term.placed(transforms[r])[0] - own) > apart_m for r in rivals], axis=0)]
 
-    def strength(label: int) -> tuple[float, float]:
+    def strength(label: int, labels: list[int]) -> tuple[float, float]:
         """1 or more for a part; then, for ties, its plausibility."""
         rivals, plausibility = [BASE, *(other for other in labels if other != label)], proposals[label - 1].plausibility
         own = [sole(state, label, rivals, sides[0].own.warp_m / plausibility**2) for state in (0, 1)]
         demanding = sum(labelling.excluded[s][own[s]][:, rivals].all(1).sum() for s in (0, 1))
-        case = max(demanding, sum(map(len, own)) * benefit_of_doubt(plausibility))
+        # A door that shows its front and then its back pairs only its rim, but nothing else can account for either.
+        hidden = min(
+            np.sum(side.moved & (all_ == label) & excluded[:, rivals].all(1))
+            for side, all_, excluded in zip(sides, labelling.labels, labelling.excluded, strict=True)
+        )
+        case = max(demanding, (sum(map(len, own)) + 0.3 * hidden) * benefit_of_doubt(plausibility))
         moved = sum((side.moved & (all_ == label)).sum() for side, all_ in zip(sides, labelling.labels, strict=True))
         needed = max(min(0.05 / plausibility**2, 0.25) * moved, FEWEST_SURFELS)
         seen_to_move = sum(side.moved[members].sum() for side, members in zip(sides, own, strict=True))
         return min(min(*map(len, own), seen_to_move) / FEWEST_SURFELS, case / needed), plausibility
 
-    while labels and (weakest := min((*strength(label), -label) for label in labels))[0] < 1:
-        labels.remove(-weakest[2])
-    return labels
+    def strong(labels: list[int]) -> list[int]:
+        while labels and (weakest := min((*strength(label, labels), -label) for label in labels))[0] < 1:
+            labels.remove(-weakest[2])
+        return labels
+
+    likely = [label for label in labels if not _is_folded_away(sides, labelling, proposals, label)]
+    return strong(likely) or strong(labels)
 
 
 def _is_patch(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int) -> bool:
