@@ -133,3 +133,26 @@ def test_a_hint_parts_the_object_from_what_touches_it(crowded, hint):
 def test_a_bad_hint_is_refused(crowded, options, cause):
     with pytest.raises(kinetwin.InputError, match=cause):
         scanned(crowded[2], kinetwin.ScanSettings(fast=True, **options))
+
+
+def test_a_flap_that_drops_out_of_sight_is_not_taken_for_two_doors_that_fold_in(tmp_path):
+    """Its outside faces the floor when open, and the inner walls that it reveals are its size."""
+    chest = objects.chest(np.random.default_rng(0), rows=1)
+    carcass = replace(chest.parts["base"], vertices=chest.parts["base"].vertices * [1, 1.4, 2.5] + [0, 0, 0.01])
+    x, y, z = carcass.vertices.max(0)
+    flap = [
+        objects.box((x, x + 0.05), (-y, y), (0.06, z), carcass.colours[0]),
+        objects.box((x + 0.05, x + 0.1), (-0.2, 0.2), (z - 0.08, z - 0.03), GREY),
+    ]
+    hinge = kinetwin.Joint(
+        name="hinge",
+        type="revolute",
+        parent="base",
+        child="flap",
+        axis=(0, 1, 0),
+        origin=(x, 0, 0.06),
+        lower=0,
+        upper=1.15,
+    )
+    truth = kinetwin.Twin({"base": carcass, "flap": Mesh.joined(flap)}, [hinge], [{"hinge": 0}, {"hinge": 1.15}])
+    assert_joints(scanned(recorded(tmp_path, truth, apps.ROOM, turn_deg=200)), truth, degrees=2, metres=0.02)

@@ -61,7 +61,12 @@ def settle(sides: Sides, proposals: list[Proposal], most: int | None, rng: np.ra
         shifts_m = [length(apply(before[p.label - 1].T - p.best.T, terms[p.label][0].source.points)) for p in parts]
         if all(shift_m.mean() < 0.5 * sides[0].own.finest_m for shift_m in shifts_m):
             break
-    return Parts([_right_side_out(part, terms[part.label], sides) for part in parts], labelling)
+    righted = [_right_side_out(part, terms[part.label], sides) for part in parts]
+    if len(parts) > 1 and any(new is not old for new, old in zip(righted, parts, strict=True)):
+        distinct = pruned(sides, [part.best for part in righted], most)[0]  # turned over, it may be another part
+        if 0 < len(distinct) < len(parts):
+            return settle(sides, distinct, most, rng)
+    return Parts(righted, labelling)
 
 
 def _right_side_out(part: Part, terms: list[Term], sides: Sides) -> Part:

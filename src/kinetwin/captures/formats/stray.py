@@ -56,6 +56,8 @@ def _rows(file: Location) -> list[_Row]:
     """By frame."""
     lines = read_text(file).splitlines()
     require_few(len(lines) - 1, file)
+    if lines and "qw" not in lines[0].lower().replace(" ", "").replace('"', "").split(","):
+        raise InputError(f"{file}: the first line must name the columns, with commas between, as the app wrote it")
     try:
         cells = [
             {key.strip().lower(): value for key, value in row.items() if key and value}

@@ -1,0 +1,47 @@
+"""What is assumed where no camera looked, and what settles a fit that the shape leaves open."""
+
+import apps
+import numpy as np
+import pytest
+from scenes import surfels_on
+
+from kinetwin.geometry import rigid
+from kinetwin.geometry.free_space import FreeSpace
+from kinetwin.geometry.observation import Observation
+from kinetwin.geometry.views import Camera, View
+from kinetwin.kinematics.fitting import Term, slid_by_pattern
+from kinetwin.kinematics.motion import JointMotion, nearest_joint_motion
+from kinetwin.scans.completion.carcass import closing_panels
+from kinetwin.synthetic.objects import box
+
+UP, GREY = np.array([0.0, 0, 1]), (0.6, 0.6, 0.6)
+BLIND = [View(Camera(4, 4, 4, 4, 2, 2, np.eye(4)), np.zeros((4, 4), np.float32), np.zeros((4, 4, 3)), np.zeros((4, 4)))]
+
+
+@pytest.mark.parametrize("is_seen_through", [False, True])
+def test_a_carcass_is_closed_below_and_behind_unless_a_camera_saw_through(is_seen_through):
+    whole = surfels_on(box((-0.2, 0.2), (-0.3, 0.3), (0, 0.6), GREY), 0.01)
+    seen, door = (
+        whole[(np.abs(whole.normals[:, 1]) > 0.5) | (whole.normals[:, 2] > 0.5)],
+        whole[whole.normals[:, 0] > 0.5],
+    )
+    panels = list(closing_panels([seen, door], UP, 0.01, lambda some: np.full(len(some), is_seen_through)))
+    middles = sorted(np.round(panel.points.mean(0), 1).tolist() for panel in panels)
+    assert middles == ([] if is_seen_through else [[-0.2, 0, 0.3], [0, 0, 0]])
+
+
+def test_no_part_can_be_under_the_floor():
+    space = FreeSpace(BLIND, np.array([0, 0, 1.0, 0])).moved(rigid.transform(translation=[0, 0, 1]))
+    assert space.contains(np.array([[0, 0, 0.9], [0, 0, 1.1]]), np.array([UP, UP]), 0.01).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_markings_put_a_door_back_in_its_own_plane_and_a_blank_one_stays(is_marked):
+    door = box((0, 0.02), (0, 0.4), (0, 0.6), GREY)
+    shut = surfels_on(apps.mottled(door) if is_marked else door, 0.01)
+    shut = shut[shut.normals[:, 0] > 0.9]
+    true = JointMotion("revolute", UP, np.array([0, 0, 0.3]), -1.2)
+    first, second = (Observation(one, FreeSpace(BLIND), 0.01, 0.003) for one in (shut, shut.moved(true.T)))
+    off = nearest_joint_motion("revolute", true.T @ rigid.transform(translation=[0, 0.06, 0]), true.pivot)
+    found = slid_by_pattern(off, [Term(first.surfels, second), Term(second.surfels, first, True)])
+    assert np.allclose(found.T, (true if is_marked else off).T, atol=0.006)
