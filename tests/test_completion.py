@@ -45,3 +45,4 @@ def test_markings_put_a_door_back_in_its_own_plane_and_a_blank_one_stays(is_mark
     off = nearest_joint_motion("revolute", true.T @ rigid.transform(translation=[0, 0.06, 0]), true.pivot)
     found = slid_by_pattern(off, [Term(first.surfels, second), Term(second.surfels, first, True)])
     assert np.allclose(found.T, (true if is_marked else off).T, atol=0.006)
+    assert slid_by_pattern(off, [Term(shut[np.arange(0)], second), Term(second.surfels, first, True)]) is off

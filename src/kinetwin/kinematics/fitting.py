@@ -114,6 +114,8 @@ def shaken(motion: JointMotion, terms: Sequence[Term], directions: np.ndarray) -
 
 def slid_by_pattern(motion: JointMotion, terms: Sequence[Term]) -> JointMotion:
     """A panel shifted in its plane to where its markings agree, if they clearly do there and its shape allows it."""
+    if not len(terms[0].source):
+        return motion
     state, (across, *directions) = terms[0].target, box_axes(terms[0].source)
     # Faces differ in shade and handles in colour, so a blank panel would seem marked if they counted.
     normals = [term.placed(motion.T)[1] if term.backward else term.source.normals for term in terms]
