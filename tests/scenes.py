@@ -9,9 +9,9 @@ import numpy as np
 import kinetwin
 from kinetwin.evaluation import compare_joints
 from kinetwin.geometry import rigid
-from kinetwin.scans import pipeline
 from kinetwin.synthetic.recording import choose_states, record
 from kinetwin.synthetic.settings import SynthSettings
+from kinetwin.twin import finishing
 
 FAST = kinetwin.ScanSettings(fast=True)
 ODD_NAME = '<b>&"1 tür'
@@ -28,7 +28,7 @@ def rendered(folder, make, states=None, **options):
 
 def scanned(folder, settings=FAST):
     """Without textures and collision pieces, which take a while and which saving adds."""
-    with mock.patch.multiple(pipeline, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
+    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
         return kinetwin.scan(*sorted(folder.glob("state*")), settings=settings)
 
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from scenes import surfels_on
 
+from kinetwin.completion.carcass import closing_panels
 from kinetwin.geometry import rigid
 from kinetwin.geometry.free_space import FreeSpace
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.views import Camera, View
 from kinetwin.kinematics.fitting import Term, slid_by_pattern
 from kinetwin.kinematics.motion import JointMotion, nearest_joint_motion
-from kinetwin.scans.completion.carcass import closing_panels
 from kinetwin.synthetic.objects import box
 
 UP, GREY = np.array([0.0, 0, 1]), (0.6, 0.6, 0.6)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError, KinetwinError, NothingMovedError
 from kinetwin.scans.settings import ScanSettings
+from kinetwin.videos.settings import VideoSettings
 
 if TYPE_CHECKING:
     from kinetwin.inspection import inspect
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from kinetwin.scans.pipeline import scan
     from kinetwin.twin.model import Twin
     from kinetwin.twin.store import load_twin, save_twin
+    from kinetwin.videos.pipeline import video
 
 __all__ = [
     "InputError",
@@ -23,10 +25,12 @@ __all__ = [
     "ReadSettings",
     "ScanSettings",
     "Twin",
+    "VideoSettings",
     "inspect",
     "load_twin",
     "save_twin",
     "scan",
+    "video",
 ]
 
 # Loaded on first use, so that `kinetwin --help` need not wait for the numerical libraries.
@@ -38,6 +42,7 @@ _HOMES = {
     "load_twin": "twin.store",
     "save_twin": "twin.store",
     "scan": "scans.pipeline",
+    "video": "videos.pipeline",
 }
 
 

@@ -14,6 +14,7 @@ from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError, KinetwinError
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.synthetic.settings import SynthSettings
+from kinetwin.videos.settings import VideoSettings
 
 app = App(
     name="kinetwin",
@@ -50,6 +51,36 @@ def scan(
 
     check_twin_output(output, overwrite)
     twin = kinetwin.scan(*states, settings=settings)
+    kinetwin.save_twin(twin, output, overwrite=overwrite)
+    print_joints(twin)
+
+
+@app.command
+def video(
+    recording: Path,
+    /,
+    *,
+    output: Output,
+    overwrite: bool = False,
+    settings: Annotated[VideoSettings, Parameter(name="*")] = VideoSettings(),  # noqa: B008
+) -> None:
+    """Make a twin from one recording with depth, in which someone opens the object.
+
+    Parameters
+    ----------
+    recording
+        A scanning app's export, as a file, a folder or a ZIP.
+    output
+        The twin folder to write.
+    overwrite
+        Replace a twin that is already there.
+    """
+    import kinetwin
+    from kinetwin.tables import print_joints
+    from kinetwin.twin.store import check_twin_output
+
+    check_twin_output(output, overwrite)
+    twin = kinetwin.video(recording, settings)
     kinetwin.save_twin(twin, output, overwrite=overwrite)
     print_joints(twin)
 

@@ -51,6 +51,16 @@ def read_all(states: Sequence[tuple[ModuleType, Location]], settings: ReadSettin
     ]
 
 
+def read_recording(path: Path, settings: ReadSettings) -> tuple[Recording, str]:
+    """One recording's list of frames, and the name of its format."""
+    (reader, file), *others = recognise(path)
+    recording = reader.read(file, settings)
+    if others or not isinstance(recording, Recording):
+        holds = "the states of a scan" if others else "no frames"
+        raise InputError(f"{path}: a video needs one recording with depth, and this holds {holds}. Use `kinetwin scan`")
+    return replace(recording, depth_unit_m=settings.depth_unit_m or recording.depth_unit_m), reader.NAME
+
+
 def recognise(path: Path) -> list[tuple[ModuleType, Location]]:
     try:
         for candidate in wrappings(open_location(path)):

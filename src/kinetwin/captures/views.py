@@ -1,5 +1,6 @@
 """From a frame's files to a posed depth image."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -15,6 +16,8 @@ from kinetwin.compute import THREADS, parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry.views import Camera, View
 
+log = logging.getLogger(__name__)
+
 Result = TypeVar("Result")
 
 _MOST_DEPTH_SIDE_PX, _MOST_DETAIL_SIDE_PX = 1024, 720
@@ -27,6 +30,45 @@ def stream_views(
     sources = zip(frames, colour_images(recording, frames), strict=True)
     while batch := list(islice(sources, 4 * THREADS)):
         yield from parallel_map(lambda one: digest(*_view(recording, *one)), batch)
+
+
+def decodable_views(recording: Recording, digest: Callable[[View, bool], Result]) -> Iterator[tuple[int, Result]]:
+    """As `stream_views`, for every frame that decodes, with its place. It says how many did, unless that is all."""
+    faults: dict[int, InputError] = {}
+
+    def sources() -> Iterator[tuple[int, Image.Image | None]]:
+        place = -1
+        try:
+            images = colour_images(recording, recording.frames) if recording.video else [None] * len(recording.frames)
+            for place, image in enumerate(images):
+                yield place, image
+        except InputError as error:
+            faults[place + 1] = error
+
+    def digested(place: int, image: Image.Image | None) -> list[tuple[int, Result]]:
+        frame = recording.frames[place]
+        try:
+            view, is_masked = _view(recording, frame, image or next(colour_images(recording, [frame])))
+        except InputError as error:
+            faults[place] = error
+            return []
+        return [(place, digest(view, is_masked))]
+
+    count, waiting = 0, sources()
+    while batch := list(islice(waiting, 4 * THREADS)):
+        for results in parallel_map(lambda source: digested(*source), batch):
+            count += len(results)
+            yield from results
+    if faults and not count:
+        raise faults[min(faults)]
+    if faults:
+        log.warning(
+            "Using the %d of %d frames that decode. First, %s", count, len(recording.frames), faults[min(faults)]
+        )
+
+
+def image_size(recording: Recording, frame: Frame) -> tuple[int, int]:
+    return next(colour_images(recording, [frame])).size
 
 
 def colour_images(recording: Recording, frames: Sequence[Frame]) -> Iterator[Image.Image]:

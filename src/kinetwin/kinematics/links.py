@@ -1,12 +1,16 @@
 """A mechanism as it was found: joints where they lay in the first state, and their travel from there."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.motion import JointMotion, JointType
 from kinetwin.kinematics.tree import Support
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,9 @@ class Link:
 
     def at(self, travel: float) -> JointMotion:
         return replace(self.joint, travel=float(travel))
+
+    def on(self, parent: int) -> "Link":
+        return replace(self, parent=parent, rival=self.rival and self.rival.on(parent))
 
     def turned_round(self) -> "Link":
         """The same motions, with the axis reversed."""
@@ -38,3 +45,18 @@ def link_poses(links: Sequence[Link], travels: Sequence[float]) -> list[np.ndarr
 
 def poses_in(links: Sequence[Link], state: int) -> list[np.ndarray]:
     return link_poses(links, [link.travels[state] for link in links])
+
+
+def hinted(links: Sequence[Link], hint: Sequence[JointType]) -> list[Link]:
+    """Some links as their rivals, so that the hinted types are shared out as fits best."""
+    if hint and len(links) != len(hint):
+        log.warning("The hint names %d joints, but the input shows %d", len(hint), len(links))
+    if len(hint) < len(links):
+        return list(links)
+    order = linear_sum_assignment(
+        [[link.support.type_margin * (one != link.joint.type) for one in hint] for link in links]
+    )[1]
+    return [
+        replace(link.rival, rival=replace(link, rival=None)) if link.rival and link.joint.type != hint[i] else link
+        for link, i in zip(links, order, strict=True)
+    ]

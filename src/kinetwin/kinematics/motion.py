@@ -8,9 +8,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kinetwin.geometry import rigid
+from kinetwin.geometry.trajectories import adjoints, transforms
 
 JointType = Literal["revolute", "prismatic"]
 OTHER_TYPE: dict[JointType, JointType] = {"revolute": "prismatic", "prismatic": "revolute"}
+_TWISTS = {"revolute": (2, 0, 1, 3, 4), "prismatic": (5, 0, 1)}  # in a frame on the axis: the travel's, then the axis's
 
 
 class Motion(Protocol):
@@ -48,6 +50,19 @@ class JointMotion:
     def T(self) -> np.ndarray:
         return joint_transform(self.type, self.axis, self.pivot, self.travel)
 
+    def at_each(self, travels: np.ndarray) -> np.ndarray:
+        """(T, 4, 4): the transform at each travel. NaN gives NaN."""
+        steps = np.outer(np.nan_to_num(travels), self.axis)
+        turns = Rotation.from_rotvec(steps * (self.type == "revolute")).as_matrix()
+        shifts = self.pivot - turns @ self.pivot if self.type == "revolute" else steps
+        return transforms(turns, shifts) + 0 * travels[:, None, None]
+
+    def twists_at_each(self, travels: np.ndarray) -> np.ndarray:
+        """(T, 6, K): `twists` at each travel."""
+        at_pivot, (own, *of_axis) = self._at_pivot(), _TWISTS[self.type]
+        moved = (np.eye(6) - adjoints(self.at_each(travels))) @ at_pivot[:, of_axis]
+        return np.dstack([np.tile(at_pivot[:, own], (len(travels), 1)), moved])
+
     def scaled(self, share: float) -> "JointMotion":
         return replace(self, travel=share * self.travel)
 
@@ -75,10 +90,12 @@ class JointMotion:
 
     def twists(self) -> np.ndarray:
         """Parameters: travel, two tilts of the axis and, for a hinge, two shifts of it."""
-        at_pivot = rigid.adjoint(rigid.transform(rigid.frame_around(self.axis).T, self.pivot))
-        own, of_axis = (2, [0, 1, 3, 4]) if self.type == "revolute" else (5, [0, 1])
+        at_pivot, (own, *of_axis) = self._at_pivot(), _TWISTS[self.type]
         # Moving the axis by a twist x makes the transform exp(x) T exp(-x).
         return np.column_stack([at_pivot[:, own], (np.eye(6) - rigid.adjoint(self.T)) @ at_pivot[:, of_axis]])
+
+    def _at_pivot(self) -> np.ndarray:
+        return rigid.adjoint(rigid.transform(rigid.frame_around(self.axis).T, self.pivot))
 
     def stepped(self, step: np.ndarray) -> "JointMotion":
         across = rigid.frame_around(self.axis)[:2]

@@ -25,7 +25,6 @@ def with_agreed_depth(
     find it, nor any pixel that more frames look through than find.
     """
     gate = _GATE * np.median(np.concatenate([np.abs(one.gaps_m) / one.points[:, 2] for one in landed]))
-    clear_m = [cv2.erode(one.view.depth_m, np.ones((3, 3), np.uint8)) for one in maps]
 
     def agreed(index: int) -> View:
         view, partners = views[index], [other for own, other in pairs if own == index]
@@ -42,7 +41,7 @@ def with_agreed_depth(
                 surface.view.camera.intrinsics,
                 surface.view.depth_m,
                 surface.normals,
-                clear_m[other],
+                surface.clear_m,
                 gate,
             )
         stretch, weight, found, missed = votes.T

@@ -3,10 +3,10 @@
 import numpy as np
 
 from kinetwin.geometry import rigid
-from kinetwin.registration.overlap import DepthMap, Landing, landings
+from kinetwin.registration.equations import alignment_equations
+from kinetwin.registration.overlap import DepthMap
 
 _SCALES = 0.02, 0.012, 0.008, 0.005, 0.004, 0.004  # gaps that still count, as shares of the depth
-_CONTRAST_WORTH = 0.15  # the gap, as a share of the depth, that is as bad as a unit of log brightness
 _TRUST = 0.3  # in the given pose, in points. It holds what the surface leaves free, as along a bare wall
 
 
@@ -17,9 +17,10 @@ def refined_poses(maps: list[DepthMap], given: np.ndarray, pairs: list[tuple[int
     stiffness = np.tile(_TRUST * np.repeat([1, depth_m**-2], 3), len(poses))
     for scale in _SCALES:
         hessian, gradient = np.zeros((len(poses), 6, len(poses), 6)), np.zeros((len(poses), 6))
-        for (own, other), landed in zip(pairs, landings(maps, poses, pairs), strict=True):
-            block, slope = alignment_equations(landed, scale)
-            effects = {own: rigid.adjoint(rigid.invert(poses[other]) @ poses[own]), other: -np.eye(6)}
+        for own, other in pairs:
+            T_other_own = rigid.invert(poses[other]) @ poses[own]
+            block, slope = alignment_equations(maps[own].sample_spots, maps[other], T_other_own, scale)
+            effects = {own: rigid.adjoint(T_other_own), other: -np.eye(6)}
             for row, left in effects.items():
                 gradient[row] += slope @ left
                 for column, right in effects.items():
@@ -28,18 +29,6 @@ def refined_poses(maps: list[DepthMap], given: np.ndarray, pairs: list[tuple[int
         steps = np.linalg.solve(system, -gradient.ravel() - stiffness * offsets.ravel()).reshape(-1, 6)
         poses, offsets = poses @ np.array([twist_transform(step) for step in steps]), offsets + steps
     return poses
-
-
-def alignment_equations(landed: Landing, scale: float) -> tuple[np.ndarray, np.ndarray]:
-    """JᵀWJ and JᵀWr for a twist of the points. A sensor's error grows with depth, so gaps are shares of it."""
-    depths_m = landed.points[:, 2]
-    weights = 1 / (depths_m * (1 + (landed.gaps_m / (scale * depths_m)) ** 2)) ** 2
-    # Markings hold what the shape leaves free, as along a flat front.
-    gaps = _CONTRAST_WORTH * landed.contrast_gaps
-    weights = np.r_[weights, weights * depths_m**2 / (1 + (gaps / scale) ** 2) ** 2]
-    directions = np.vstack([landed.normals, _CONTRAST_WORTH * landed.contrast_slopes])
-    rows = np.hstack([np.cross(np.tile(landed.points, (2, 1)), directions), directions])
-    return (rows.T * weights) @ rows, (weights * np.r_[landed.gaps_m, gaps]) @ rows
 
 
 def twist_transform(twist: np.ndarray) -> np.ndarray:

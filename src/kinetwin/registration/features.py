@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from kinetwin.geometry import rigid
+from kinetwin.geometry.trajectories import procrustes
 from kinetwin.geometry.views import View
 
 _MOST_SIDE_PX, _MOST_FEATURES = 640, 1000
@@ -51,18 +52,7 @@ def agreeing_motion(own: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np
         return rigid.length(rigid.apply(T, own) - theirs) < _INLIER_SHARE * theirs[:, 2]
 
     triples = np.random.default_rng(0).integers(len(own), size=(_TRIALS, 3))
-    best = max(map(inliers, _procrustes(own[triples], theirs[triples])), key=np.count_nonzero)
+    best = max(map(inliers, procrustes(own[triples], theirs[triples])), key=np.count_nonzero)
     if best.sum() < _FEWEST_INLIERS:
         return None
-    return _procrustes(own[None, best], theirs[None, best])[0], best
-
-
-def _procrustes(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """(K, 4, 4) from two (K, N, 3)."""
-    start, end = own.mean(1, keepdims=True), theirs.mean(1, keepdims=True)
-    left, _, right = np.linalg.svd((theirs - end).swapaxes(1, 2) @ (own - start))
-    left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
-    T = np.tile(np.eye(4), (len(own), 1, 1))
-    T[:, :3, :3] = left @ right
-    T[:, :3, 3] = (end - start @ T[:, :3, :3].swapaxes(1, 2))[:, 0]
-    return T
+    return procrustes(own[None, best], theirs[None, best])[0], best

@@ -7,7 +7,8 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import View
-from kinetwin.registration.drift import alignment_equations, twist_transform
+from kinetwin.registration.drift import twist_transform
+from kinetwin.registration.equations import alignment_equations
 from kinetwin.registration.features import Features, agreeing_motion
 from kinetwin.registration.overlap import DepthMap
 
@@ -65,7 +66,7 @@ def _aligned(frame: Sighted, anchor: Sighted, guesses: list[np.ndarray]) -> tupl
 
     def settled(T: np.ndarray) -> tuple[float, np.ndarray]:
         for scale in _SCALES[6:] if motion else _SCALES:
-            hessian, gradient = alignment_equations(frame.surface.landing(anchor.surface, T), scale)
+            hessian, gradient = alignment_equations(frame.surface.sample_spots, anchor.surface, T, scale)
             points = rigid.apply(T, own)  # features hold what a bare wall leaves free
             for direction in np.eye(3):
                 rows = np.hstack([np.cross(points, direction), direction + 0 * points]) / theirs[:, 2:]

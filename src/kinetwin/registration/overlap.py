@@ -1,6 +1,7 @@
 """A frame's depth as a surface, and how far the points of another frame lie from it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -25,8 +26,6 @@ class Landing:
     normals: np.ndarray  # of the surface
     gaps_m: np.ndarray  # before it
     colours: np.ndarray  # of the surface
-    contrast_gaps: np.ndarray  # its local contrast less the points'
-    contrast_slopes: np.ndarray  # (N, 3) how that changes as they move, per metre
 
 
 @dataclass(frozen=True)
@@ -57,15 +56,28 @@ class DepthMap:
         )
         pixels, gaps_m = _landed(points, normals, other.view.camera.intrinsics, other.view.depth_m, other.normals)
         chosen = np.flatnonzero(pixels >= 0)
-        theirs, colours, contrast = (
-            one.reshape(-1, 3)[pixels[chosen]] for one in (other.normals, other.view.colour, other.contrast)
-        )
-        points, lens = points[chosen], other.view.camera.intrinsics
-        rays = points[:, :2] / points[:, 2:]
-        off_centre_px, slopes = (rays * lens[:2] + lens[2:]) % 1 - 0.5, contrast[:, 1:] * lens[:2] / points[:, 2:]
-        contrast_gaps = contrast[:, 0] + rigid.dot(contrast[:, 1:], off_centre_px) - self.sample_contrasts[chosen]
-        slopes = np.column_stack([slopes, -rigid.dot(slopes, rays)])
-        return Landing(chosen, points, theirs, gaps_m[chosen], colours / 255, contrast_gaps, slopes)
+        theirs, colours = (one.reshape(-1, 3)[pixels[chosen]] for one in (other.normals, other.view.colour))
+        return Landing(chosen, points[chosen], theirs, gaps_m[chosen], colours / 255)
+
+    def gaps(self, spots: np.ndarray, T_own_theirs: np.ndarray) -> np.ndarray:
+        """How far some spots lie from this surface, as shares of their depth. Infinite where they miss it."""
+        points, normals = rigid.apply(T_own_theirs, spots[:, :3]), rigid.rotate(T_own_theirs, spots[:, 3:6])
+        pixels, gaps_m = _landed(points, normals, self.view.camera.intrinsics, self.view.depth_m, self.normals)
+        return np.where(pixels >= 0, np.abs(gaps_m / points[:, 2]), np.inf)
+
+    @cached_property
+    def clear_m(self) -> np.ndarray:
+        """The nearest depth around each pixel, so that a ray beside an edge proves nothing."""
+        return cv2.erode(self.view.depth_m, np.ones((3, 3), np.uint8))
+
+    @cached_property
+    def sample_spots(self) -> np.ndarray:
+        return np.column_stack([self.samples.points, self.samples.normals, self.sample_contrasts])
+
+    def spots(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(N, 7): the point, normal and contrast at some pixels."""
+        points = self.view.camera.unproject(rows, columns, self.view.depth_m[rows, columns])
+        return np.column_stack([points, self.normals[rows, columns], self.contrast[rows, columns, 0]])
 
 
 def _contrast(view: View) -> np.ndarray:
@@ -76,7 +88,7 @@ def _contrast(view: View) -> np.ndarray:
     return (
         np.dstack([band, *(slope * is_clear for slope in np.gradient(band)[::-1])])
         if min(band.shape) > 1
-        else np.zeros((*band.shape, 3))
+        else np.zeros((*band.shape, 3), np.float32)
     )
 
 

@@ -1,10 +1,8 @@
 """One mechanism from what moved between the first state and each of the others."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.observation import Observation
@@ -12,7 +10,7 @@ from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.choice import JointFits
 from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
 from kinetwin.kinematics.links import Link, poses_in
-from kinetwin.kinematics.motion import OTHER_TYPE, JointType
+from kinetwin.kinematics.motion import OTHER_TYPE
 from kinetwin.kinematics.tree import subtree
 from kinetwin.scans.change import FEWEST_SURFELS, Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
@@ -60,15 +58,14 @@ class Mechanism:
         labels[np.flatnonzero(labels == BASE)[dropped]] = STRAY
         return replace(self, labels=np.split(labels, np.cumsum([len(own) for own in self.labels[:-1]])))
 
-    def hinted(self, hint: Sequence[JointType]) -> list[Link]:
-        """The links, each with its rival. Hinted types are shared out so that they fit best."""
-        pairs = [(link, _as_other_type(link, both)) for link, both in zip(self.links, self.fits, strict=True)]
-        if len(hint) >= len(self.links):
-            order = linear_sum_assignment([[both.costs[one] for one in hint] for both in self.fits])[1]
-            pairs = [
-                pair if pair[0].joint.type == hint[i] else pair[::-1] for pair, i in zip(pairs, order, strict=True)
-            ]
-        return [replace(link, rival=rival) for link, rival in pairs]
+    def with_rivals(self) -> list[Link]:
+        return [
+            replace(link, rival=_as_other_type(link, both)) for link, both in zip(self.links, self.fits, strict=True)
+        ]
+
+    def is_seen_empty(self, states: list[Observation], part: int, surfels: Surfels) -> np.ndarray:
+        placed = [surfels.moved(poses_in(self.links, state)[part]) for state in range(len(states))]
+        return np.any([one.is_empty_at(p.points, p.normals) for one, p in zip(states, placed, strict=True)], axis=0)
 
 
 def unite(pairs: list[Sides], findings: list[Parts], rng: np.random.Generator) -> Mechanism:

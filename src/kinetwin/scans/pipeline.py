@@ -2,31 +2,33 @@
 
 import logging
 import os
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture
+from kinetwin.captures.capture import Capture
 from kinetwin.captures.reading import read_states
+from kinetwin.completion import completed
+from kinetwin.cutout.automatic import clutter, cut_out
+from kinetwin.cutout.hints import Pick, Region, box_region
+from kinetwin.cutout.scene import Scene
 from kinetwin.errors import InputError, NothingMovedError
-from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import Observation
-from kinetwin.geometry.rigid import invert, transform
+from kinetwin.geometry.rigid import invert
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.physics.collision import collision_pieces
+from kinetwin.kinematics.links import hinted
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
-from kinetwin.scans.completion import completed
-from kinetwin.scans.cutout.automatic import clutter, cut_out
-from kinetwin.scans.cutout.hints import Pick, Region, box_region
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.labelling import BASE, STRAY
 from kinetwin.scans.mechanism import Mechanism, unite
 from kinetwin.scans.parts import Parts, settle
 from kinetwin.scans.settings import ScanSettings
-from kinetwin.twin.appearance import sample_frames, textured
+from kinetwin.twin.appearance import sample_frames
 from kinetwin.twin.assembly import assemble
+from kinetwin.twin.finishing import finished, near_origin, upright
 from kinetwin.twin.model import Twin
 
 log = logging.getLogger(__name__)
@@ -55,8 +57,7 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     log.info("Reading the captures")
     captures = read_states([Path(state) for state in states], settings.reading)
 
-    # Gaussians are held in float32, which is too coarse far from the origin, as in survey coordinates.
-    T_near_world = transform(translation=-captures[0].views[0].camera.T_world_camera[:3, 3].round(-2))
+    T_near_world = near_origin(captures[0])
     captures = [one.moved(T_near_world) for one in captures]
     pick = Pick.at(settings.point_px, captures[0], segmenter) if settings.point else None
     crop = box_region(settings.crop_m, invert(T_near_world)) if settings.crop else None
@@ -67,28 +68,14 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
         mechanism, splats = refine(mechanism, captures, observed, lighting, settings.stages, device, rng)
 
     log.info("Fusing the meshes")
-    hint = settings.joint_types
-    if hint and len(mechanism.links) != len(hint):
-        log.warning("The hint names %d joints, but the scans show %d", len(hint), len(mechanism.links))
-    bodies = mechanism.bodies(observed, lighting)
-    spacing_m, up = observed[0].spacing_m, _up(captures[0], bodies[0])
-    bodies = completed(bodies, mechanism.links, observed, up)
-    twin = assemble(bodies, mechanism.hinted(hint), spacing_m, up, lighting, splats, settings.faces)
-
-    log.info("Baking the textures")
-    twin = textured(twin, [capture.views for capture in captures], spacing_m + observed[0].tolerance_m)
-    log.info("Cutting collision shapes")
-    return replace(
-        twin,
-        world_from_model=np.diag([*[1 / captures[0].source.world_unit_m] * 3, 1])
-        @ invert(T_near_world)
-        @ twin.world_from_model,
-        is_metric=captures[0].is_metric,
-        settings=asdict(settings),
-        hulls=collision_pieces(twin, settings.simulation.pieces),
-        simulation=settings.simulation,
-        frames=sample_frames(twin, [capture.witnesses for capture in captures]),
-    )
+    bodies, spacing_m = mechanism.bodies(observed, lighting), observed[0].spacing_m
+    up = upright(captures[0], bodies[0])
+    bodies = completed(bodies, mechanism.links, up, spacing_m, partial(mechanism.is_seen_empty, observed))
+    links = hinted(mechanism.with_rivals(), settings.joint_types)
+    twin = assemble(bodies, links, spacing_m, up, lighting, splats, settings.faces)
+    twin = replace(twin, frames=sample_frames(twin, [capture.witnesses for capture in captures]))
+    views = {state: capture.views for state, capture in enumerate(captures)}
+    return finished(twin, views, spacing_m + observed[0].tolerance_m, captures[0], T_near_world, settings)
 
 
 def find_mechanism(
@@ -102,8 +89,13 @@ def find_mechanism(
     log.info("Finding what moved")
     captures, observed, pairs = _compared(captures, rng)
     sides = [side for pair in pairs for side in pair]
-    regions = ([pick.region(captures, sides)] if pick else []) + ([crop] if crop else [])
-    cuts = cut_out(captures, sides, regions, rng) if regions or not all(one.is_cut_out for one in captures) else None
+    surfels, moved = (
+        Surfels.joined([side.own.surfels for side in sides]),
+        np.concatenate([side.moved for side in sides]),
+    )
+    scene = Scene(surfels, moved, observed[0].spacing_m, observed[0].tolerance_m)
+    regions = ([pick.region(captures, scene)] if pick else []) + ([crop] if crop else [])
+    cuts = cut_out(captures, scene, regions, rng) if regions or not all(one.is_cut_out for one in captures) else None
     if cuts:
         log.info("Cutting the object from its surroundings")
         captures, observed, pairs = _compared(cuts, rng, is_roughly_aligned=True)
@@ -147,11 +139,3 @@ def _require_explained(findings: list[Parts], captures: list[Capture]) -> None:
             "Nothing moved on a joint. Some surface changed, but no part was found in two states."
             " Scan the same side of the part in each"
         )
-
-
-def _up(capture: Capture, base: Surfels) -> np.ndarray:
-    """Where up is only guessed, as for a cloud, the object's nearest axis is a better guess."""
-    axes = box_axes(base)
-    nearest = max((*axes, *-axes), key=lambda axis: axis @ capture.up)
-    is_tilted = capture.up_slack_rad == UP_OF_A_CAMERA_RAD
-    return nearest if is_tilted else capture.up

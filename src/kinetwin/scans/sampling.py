@@ -7,28 +7,27 @@ from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry.free_space import FreeSpace
 from kinetwin.geometry.observation import Observation
-from kinetwin.geometry.surfels import surfels_of, voxel_keys
-from kinetwin.geometry.views import depth_noise_m, pixel_size_m
+from kinetwin.geometry.sampling import Sampling
+from kinetwin.geometry.surfels import surfels_of
 
-_CELLS = 80_000  # that a state's surface may fill
 _FEWEST_SURFELS = 50
 
 
 def observe(captures: list[Capture]) -> list[Observation]:
-    """Every state at one spacing: as fine as the pixels and the noise allow, within the budget."""
-    pixels_m, noises_m, areas_m2 = zip(*parallel_map(_measured, captures), strict=True)
-    spacing_m = max(1.6 * max(pixels_m), 3 * max(noises_m), float(np.sqrt(max(areas_m2) / _CELLS)))
+    """Every state at one spacing."""
+    samplings = parallel_map(Sampling.of, [capture.views for capture in captures])
+    spacing_m, noise_m = max(one.spacing_m for one in samplings), max(one.noise_m for one in samplings)
 
     def observed(state: int) -> Observation:
         views = captures[state].views
-        surfels = surfels_of(views, spacing_m, pixels_m[state], noises_m[state])
+        surfels = surfels_of(views, spacing_m, samplings[state].pixel_m, samplings[state].noise_m)
         if len(surfels) < _FEWEST_SURFELS:
             raise InputError(f"{captures[state].name}: the depth shows too little continuous surface")
         return Observation(
             surfels,
             FreeSpace(captures[state].witnesses, captures[state].floor),
             spacing_m,
-            max(0.15 * spacing_m, 3 * max(noises_m)),
+            max(0.15 * spacing_m, 3 * noise_m),
         )
 
     return parallel_map(observed, range(len(captures)))
@@ -56,11 +55,3 @@ def calibrate(states: list[Observation], captures: list[Capture]) -> None:
 
 def _own_deviation_m(capture: Capture) -> float:
     return capture.source.agreement.refined_m if capture.source.agreement else np.inf
-
-
-def _measured(capture: Capture) -> tuple[float, float, float]:
-    """The size of a pixel, the depth noise and the area of the surface."""
-    stride, pixel_m = 4, pixel_size_m(capture.views)
-    cell_m = 1.5 * stride * pixel_m
-    keys = np.sort(np.concatenate([voxel_keys(view.points(stride), cell_m) for view in capture.views]))
-    return pixel_m, depth_noise_m(capture.views), (1 + np.count_nonzero(np.diff(keys))) * cell_m**2

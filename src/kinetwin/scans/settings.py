@@ -1,14 +1,8 @@
-"""The options of a scan, saved with its twin."""
+"""The options of a scan."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Literal, cast
+from dataclasses import dataclass
 
-from kinetwin.captures.settings import ReadSettings, listed_numbers
-from kinetwin.errors import InputError
-from kinetwin.twin.settings import SimulationSettings
-
-if TYPE_CHECKING:
-    from kinetwin.kinematics.motion import JointType
+from kinetwin.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -30,71 +24,11 @@ class Stages:
 
 
 @dataclass(frozen=True)
-class ScanSettings:
-    seed: int = 0
-    """The same input and seed give the same twin."""
-    joints: str = ""
-    """An optional hint: the type of every joint that moved, in any order, such as revolute,prismatic."""
-    depth_unit_m: float | None = None
-    """Metres per unit of the depth images, if not the format's own."""
-    fast: bool = False
-    """Geometry alone, with no Gaussian refinement."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where Gaussians are refined. Geometry always runs on the CPU."""
+class ScanSettings(Settings):
     without: str = ""
     """Stages to switch off, for an ablation: over-segmentation, motion-search, collisions, adaptation, merging,
     last-refinement."""
-    faces: int = 40_000
-    """The most triangles in the visual meshes together."""
-    mass: float | None = None
-    """Of the whole object, in kg. It overrules the density."""
-    density: float = SimulationSettings.density
-    """In kg/m³. The default is that of wood."""
-    intrinsics: str = ""
-    """FX,FY,CX,CY in pixels, for a format that holds none, such as TUM."""
-    point: str = ""
-    """X,Y: a pixel of the object in the first frame, from the top left. SAM 2.1 then picks the object."""
-    segmenter: str = "facebook/sam2.1-hiera-tiny"
-    """The SAM 2.1 model for --point, by name or as a folder."""
-    crop: str = ""
-    """X0,Y0,Z0,X1,Y1,Z1: a box around the object, in the first capture's world."""
-
-    def __post_init__(self) -> None:
-        if self.seed < 0:
-            raise InputError(f"--seed must be 0 or more, not {self.seed}")
-        if not set(self.joint_types) <= {"revolute", "prismatic"}:
-            raise InputError(f"--joints takes revolute and prismatic, separated by commas, not {self.joints!r}")
-        if not 1000 <= self.faces <= 2_000_000:
-            raise InputError(f"--faces must be from 1000 to 2000000, not {self.faces}")
-        _ = self.reading, self.simulation, self.point_px, self.crop_m  # each checks its own
-        known = [field.name.replace("_", "-") for field in fields(Stages)]
-        if not set(_listed(self.without)) <= set(known):
-            raise InputError(f"--without takes {', '.join(known)}, separated by commas, not {self.without!r}")
-
-    @property
-    def reading(self) -> ReadSettings:
-        return ReadSettings(self.depth_unit_m, self.intrinsics)
-
-    @property
-    def point_px(self) -> list[float]:
-        return listed_numbers("--point", self.point, "X,Y")
-
-    @property
-    def crop_m(self) -> list[float]:
-        return listed_numbers("--crop", self.crop, "X0,Y0,Z0,X1,Y1,Z1")
-
-    @property
-    def simulation(self) -> SimulationSettings:
-        return SimulationSettings(self.mass, self.density)
 
     @property
     def stages(self) -> Stages:
-        return Stages(**{name.replace("-", "_"): False for name in _listed(self.without)})
-
-    @property
-    def joint_types(self) -> list["JointType"]:
-        return cast("list[JointType]", _listed(self.joints))
-
-
-def _listed(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
+        return self._switched_off(Stages)

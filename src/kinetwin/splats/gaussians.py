@@ -96,6 +96,11 @@ class Gaussians:
         means, quaternions, scales, opacities, colours = columns
         return rasterise(means, quaternions, scales, opacities, colours, camera)
 
+    def render_at(self, means: Tensor, quaternions: Tensor, camera: Camera, gains: Tensor) -> Tensor:
+        """As `render`, wherever they were put."""
+        scales, colours = self.tensors["log_scales"].exp(), gains * self.tensors["colours"]
+        return rasterise(means, quaternions, scales, self.opacities, colours, camera)
+
     @torch.no_grad()
     def densified(self, pulls: Tensor, count: int) -> "Gaussians":
         """Without the faint ones, and with the `count` that are pulled hardest split along their longest axis."""

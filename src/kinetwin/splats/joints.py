@@ -52,6 +52,10 @@ class Joints:
             poses.append((quaternion, translation))
         return poses
 
+    def scaled_travels(self) -> Tensor:
+        """(links, states), in the parameters' units."""
+        return self._starts[2] / self._travel_units() + self.parameters[2]
+
     def fitted(self) -> list[Link]:
         """The links as they now are, each of its strict type."""
         changes = *self.parameters[:2], self.parameters[2] * self._travel_units()

@@ -1,6 +1,6 @@
 """What a twin takes from the input's images: its textures, and a few frames to be compared with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import cv2
@@ -18,19 +18,25 @@ from kinetwin.twin.model import Twin
 _MOST_TEXELS = 3_000_000
 _TEXEL_PX = 0.7
 _STATES_SHOWN, _FRAMES_PER_STATE, _FRAME_SIDE_PX = 4, 3, 640
+_FILM_FRAMES = 16
 
 
-def textured(twin: Twin, views: Sequence[list[View]] = (), slack_m: float = 0.0) -> Twin:
-    """From the views of each state, in the first input's world. With none, from the splats or the vertex colours."""
+def textured(twin: Twin, seen: Mapping[int, list[View]] | None = None, slack_m: float = 0.0) -> Twin:
+    """From some states' views, in the first input's world. With none, from the splats or the vertex colours."""
     if all(mesh.texture for mesh in twin.parts.values()):
         return twin
-    states, views = twin.states, [[view.moved(rigid.invert(twin.world_from_model)) for view in own] for own in views]
+    states = [twin.states[state] for state in seen or {}]
+    views = [[view.moved(rigid.invert(twin.world_from_model)) for view in own] for own in (seen or {}).values()]
     if not views and twin.splats:
         states, slack_m = [twin.opened(0), twin.opened(1)], twin.size_m / 200
         views = [list(_views_of_splats(twin, state)) for state in states]
     area_m2 = sum(rigid.length(mesh.area_vectors()).sum() for mesh in twin.parts.values())
-    pixels_m = [pixel_size_m(own) * len(own[0].colour) / len(own[0].finest_colour) for own in views]
-    finest_m = _TEXEL_PX * min(pixels_m) if views else twin.size_m / 200
+    pixels_m = [
+        pixel_size_m(own) * len(own[0].colour) / len(own[0].finest_colour)
+        for own in views
+        if any(view.keep.any() for view in own)
+    ]
+    finest_m = _TEXEL_PX * min(pixels_m) if pixels_m else twin.size_m / 200
     texel_m = max(finest_m, float(np.sqrt(area_m2 / _MOST_TEXELS)))
 
     def painted(name: str) -> Mesh:
@@ -65,6 +71,16 @@ def sample_frames(twin: Twin, views: Sequence[list[View]]) -> list[Frame]:
         wanted = [[1, side, 0.5] for side in np.linspace(-0.9, 0.9, _FRAMES_PER_STATE)]
         frames += [_cropped(state, own[index], points) for index in dict.fromkeys((wanted @ sides.T).argmax(1))]
     return frames
+
+
+def film_strip(twin: Twin, views: Mapping[int, View]) -> list[Frame]:
+    """Frames of a video from its start to its end, each cropped to all that the object's parts sweep."""
+    states = list(views)
+    states = [states[i] for i in np.unique(np.linspace(0, len(states) - 1, _FILM_FRAMES).round().astype(int))]
+    points = np.concatenate(
+        [mesh.vertices[::10] for state in states for mesh in twin.posed(twin.states[state]).values()]
+    )
+    return [_cropped(state, views[state].moved(rigid.invert(twin.world_from_model)), points) for state in states]
 
 
 def _cropped(state: int, view: View, points: np.ndarray) -> Frame:

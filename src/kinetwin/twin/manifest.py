@@ -38,15 +38,20 @@ class PartRecord(_Record):
     mass_kg: float | None = None
 
 
-class FrameRecord(_Record):
-    image: InnerPath
-    state: int = Field(ge=0)
-    width: int = Field(gt=0, le=4096)
-    height: int = Field(gt=0, le=4096)
+class LensRecord(_Record):
+    width: int = Field(gt=0)
+    height: int = Field(gt=0)
     fx: float = Field(gt=0)
     fy: float = Field(gt=0)
     cx: float
     cy: float
+
+
+class FrameRecord(LensRecord):
+    image: InnerPath
+    state: int = Field(ge=0)
+    width: int = Field(gt=0, le=4096)
+    height: int = Field(gt=0, le=4096)
     model_from_camera: Matrix
 
 
@@ -58,6 +63,7 @@ class Manifest(_Record):
     splats: InnerPath | None = None
     joints: list[Joint]
     states: list[dict[str, float]]
+    first_camera: LensRecord | None = None
     lighting: Matrix = [(0, 0, 0, 0)] * 4
     frames: list[FrameRecord] = []
     simulation: SimulationSettings = SimulationSettings()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kinetwin.geometry.rigid import apply
+from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.tree import Joint, pose_parts
 from kinetwin.surfaces.hull import Hull
 from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting
@@ -32,6 +33,7 @@ class Twin:
     hulls: dict[str, list[Hull]] = field(default_factory=dict)  # convex collision pieces per part, placed like its mesh
     simulation: SimulationSettings = field(default_factory=SimulationSettings)
     frames: list[Frame] = field(default_factory=list)  # a few of the input's, to hold the twin against
+    first_camera: Camera | None = None  # of a video: the lens of its first frame, at full size
 
     @property
     def base(self) -> str:
@@ -89,7 +91,7 @@ class Twin:
 
     def posed_splats(self, values: Mapping[str, float]) -> Splats:
         if self.splats is None:
-            raise ValueError("This twin has no splats. A scan makes them unless it is fast")
+            raise ValueError("This twin has no splats. They are made unless the run is fast")
         poses = self.poses(values)
         return self.splats.moved(np.array([poses[name] for name in self.parts]), self.lighting)
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,15 @@ from kinetwin.surfaces.lighting import Lighting
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.appearance import textured
 from kinetwin.twin.frames import Frame
-from kinetwin.twin.manifest import FORMAT_VERSION, FrameRecord, Manifest, NewerFormatError, PartRecord, read_manifest
+from kinetwin.twin.manifest import (
+    FORMAT_VERSION,
+    FrameRecord,
+    LensRecord,
+    Manifest,
+    NewerFormatError,
+    PartRecord,
+    read_manifest,
+)
 from kinetwin.twin.model import Twin
 from kinetwin.twin.splats import read_splats, write_splats
 
@@ -108,12 +117,20 @@ def load_twin(folder: str | os.PathLike[str]) -> Twin:
         manifest.simulation,
         # People may well delete the frames before they pass a twin on.
         [_frame(record, root) for record in manifest.frames if (root / record.image).exists()],
+        _camera(manifest.first_camera, np.eye(4)) if manifest.first_camera else None,
     )
 
 
 def _frame(record: FrameRecord, root: Path) -> Frame:
-    lens = record.width, record.height, record.fx, record.fy, record.cx, record.cy
-    return Frame(record.state, Camera(*lens, np.array(record.model_from_camera)), (root / record.image).read_bytes())
+    return Frame(record.state, _camera(record, np.array(record.model_from_camera)), (root / record.image).read_bytes())
+
+
+def _camera(lens: LensRecord, T_world_camera: np.ndarray) -> Camera:
+    return Camera(lens.width, lens.height, lens.fx, lens.fy, lens.cx, lens.cy, T_world_camera)
+
+
+def _lens(camera: Camera) -> dict[str, Any]:
+    return {name: getattr(camera, name) for name in LensRecord.model_fields}
 
 
 def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manifest:
@@ -133,7 +150,7 @@ def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manife
             image=f"frames/{index}.jpg",
             state=frame.state,
             model_from_camera=frame.camera.T_world_camera.tolist(),
-            **{key: value for key, value in asdict(frame.camera).items() if key != "T_world_camera"},
+            **_lens(frame.camera),
         )
         for index, frame in enumerate(twin.frames)
     ]
@@ -145,6 +162,7 @@ def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manife
         splats="splats.ply" if twin.splats else None,
         joints=twin.joints,
         states=twin.states,
+        first_camera=LensRecord(**_lens(twin.first_camera)) if twin.first_camera else None,
         lighting=twin.lighting.form.tolist(),
         frames=frames,
         simulation=twin.simulation,

@@ -3,32 +3,29 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from kinetwin.captures.capture import UP_MEASURED_RAD, Capture
 from kinetwin.compute import parallel_map
+from kinetwin.cutout.hints import Region
+from kinetwin.cutout.planes import Plane, is_floor, large_planes, may_be_backdrop, surrounds
+from kinetwin.cutout.scene import FEWEST_SURFELS, Scene, touching
 from kinetwin.errors import NothingMovedError
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.rigid import unit
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import View
-from kinetwin.scans.change import FEWEST_SURFELS, Side
-from kinetwin.scans.cutout.hints import Region
-from kinetwin.scans.cutout.planes import Plane, is_floor, large_planes, may_be_backdrop, surrounds
 
 _FRAME = 0.15  # of the size of a built-in object's moving parts: how much of the wall around them is kept
 
 
 def cut_out(
-    captures: list[Capture], sides: list[Side], regions: list[Region], rng: np.random.Generator
+    captures: list[Capture], room: Scene, regions: list[Region], rng: np.random.Generator
 ) -> list[Capture] | None:
     """Captures that keep only what moved and what is attached to it, within the regions. None if that is all."""
-    scene = Surfels.joined([side.own.surfels for side in sides])
-    moved = np.concatenate([side.moved for side in sides])
-    spacing_m, capture, allowed = sides[0].own.spacing_m, captures[0], _within(regions, scene.points)
-    planes = large_planes(scene[~moved], 1.2 * sides[0].own.tolerance_m, rng)
+    scene, moved, spacing_m, capture = room.surfels, room.moved, room.spacing_m, captures[0]
+    allowed = within(regions, scene.points)
+    planes = large_planes(scene[~moved], 1.2 * room.tolerance_m, rng)
     if not (moved := moved & allowed).any():
         raise NothingMovedError(
             "Nothing moved in what --point or --crop chose. `kinetwin inspect` gives the scene's box"
@@ -50,7 +47,7 @@ def cut_out(
     ):
         planes = [plane for plane in planes if plane.normal @ facade.normal < 0.9]
         regions = [*regions, _frame_in(facade, scene.points[moved], capture.up, spacing_m)]
-        body = np.flatnonzero(_within(regions, scene.points) & _clear_of(planes, scene.points))
+        body = np.flatnonzero(within(regions, scene.points) & _clear_of(planes, scene.points))
     tree = KDTree(scene.points[body])
 
     def cut(view: View) -> View:
@@ -59,7 +56,7 @@ def cut_out(
             (points > tree.mins - spacing_m) & (points < tree.maxes + spacing_m), 1
         )
         near[near] = np.isfinite(tree.query(points[near], distance_upper_bound=1.5 * spacing_m)[0])
-        near[near] = _within(regions, points[near])
+        near[near] = within(regions, points[near])
         keep[view.keep] = near
         return replace(view, keep=keep)
 
@@ -83,28 +80,22 @@ def cut_out(
 def clutter(base: Surfels, parts: list[Surfels], spacing_m: float) -> np.ndarray:
     """A mask of the base's surfels that only a stray, such as an arm, had joined to the object."""
     points = Surfels.joined([base, *parts]).points
-    group = _touching(points, 3 * spacing_m)
+    group = touching(points, 3 * spacing_m)
     joined = points[np.isin(group, group[len(base) :])]
     # Shelves seen through a gap touch nothing that was seen, but lie within the object.
     axes = box_axes(base)
     low, high = (extreme(joined @ axes.T, axis=0) for extreme in (np.min, np.max))
     local = base.points @ axes.T
-    within = np.all((local >= low - 1e-9) & (local <= high + 1e-9), axis=1)
-    outside = (np.bincount(group[: len(base)], ~within) > 0)[group[: len(base)]]
+    is_inside = np.all((local >= low - 1e-9) & (local <= high + 1e-9), axis=1)
+    outside = (np.bincount(group[: len(base)], ~is_inside) > 0)[group[: len(base)]]
     return outside & (np.sum(~outside) >= FEWEST_SURFELS)
 
 
-def _touching(points: np.ndarray, reach_m: float) -> np.ndarray:
-    """A group number per point, shared by points that a chain of short steps joins."""
-    pairs = KDTree(points).query_pairs(reach_m, output_type="ndarray")
-    return connected_components(coo_array((np.ones(len(pairs), bool), pairs.T), (len(points),) * 2), directed=False)[1]
-
-
 def _clear_of(planes: list[Plane], points: np.ndarray) -> np.ndarray:
-    return _within([plane.is_clear for plane in planes], points)
+    return within([plane.is_clear for plane in planes], points)
 
 
-def _within(regions: list[Region], points: np.ndarray) -> np.ndarray:
+def within(regions: list[Region], points: np.ndarray) -> np.ndarray:
     return np.all([np.ones(len(points), bool), *(region(points) for region in regions)], axis=0)
 
 
@@ -112,19 +103,19 @@ def _attached(points: np.ndarray, moved: np.ndarray, allowed: np.ndarray, spacin
     """The indices of the connected thing, among the allowed points, that holds the most moved surface."""
     if not (allowed & moved).any():
         return np.empty(0, int)
-    group = _touching(points[allowed], 2.2 * spacing_m)
+    group = touching(points[allowed], 2.2 * spacing_m)
     return np.flatnonzero(allowed)[group == np.argmax(np.bincount(group, moved[allowed]))]
 
 
 def _facade(walls: list[Plane], body: np.ndarray, moved: np.ndarray, spacing_m: float) -> Plane | None:
     """The wall that an object is built into: nothing but moving parts stands clear of it, and they reach it."""
-    touching = [np.sum(wall.heights_m(body) < wall.thickness_m + 2 * spacing_m) for wall in walls]
-    return walls[np.argmax(touching)] if any(touching) and moved.mean() > 0.8 else None
+    contacts = [np.sum(wall.heights_m(body) < wall.thickness_m + 2 * spacing_m) for wall in walls]
+    return walls[np.argmax(contacts)] if any(contacts) and moved.mean() > 0.8 else None
 
 
 def _frame_in(facade: Plane, moved: np.ndarray, up: np.ndarray, spacing_m: float) -> Region:
     """A box through the wall, a little wider than the moving parts and as deep as they are large."""
-    group = _touching(moved, 2.2 * spacing_m)
+    group = touching(moved, 2.2 * spacing_m)
     at_wall = np.bincount(group, np.abs(facade.heights_m(moved)) < facade.thickness_m + 2 * spacing_m)
     moved = moved[at_wall[group] >= min(FEWEST_SURFELS / 2, at_wall.max())]
     sideways = unit(np.cross(up, facade.normal))

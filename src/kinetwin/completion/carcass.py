@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import Delaunay, QhullError
 
+from kinetwin.completion.sheets import MOST_SEEN_EMPTY, EmptinessTest, not_covered, sheet
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.scans.completion.sheets import MOST_SEEN_EMPTY, EmptinessTest, not_covered, sheet
 
 _RIM = 6  # surfel spacings from a side of the box
 _NEAR_PANEL = 0.15  # of the object's size: a panel this far in, such as a floor on a plinth, closes that side

@@ -1,12 +1,12 @@
-"""A drawer as a box with a floor, two sides and a back, of which a scan may show only strips."""
+"""A drawer as a box with a floor, two sides and a back, of which a capture may show only strips."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from kinetwin.completion.sheets import MOST_SEEN_EMPTY, EmptinessTest, not_covered, sheet
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.scans.completion.sheets import MOST_SEEN_EMPTY, EmptinessTest, not_covered, sheet
 
 _INWARD, _SIDEWAYS, _UP = range(3)
 _WALL = 4  # the thickest wall, in surfel spacings

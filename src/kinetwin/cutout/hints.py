@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from kinetwin.captures.capture import Capture
+from kinetwin.cutout.scene import FEWEST_SURFELS, Scene, touching
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import View
-from kinetwin.scans.change import FEWEST_SURFELS, Side
 
 if TYPE_CHECKING:
     from kinetwin.segmentation import Segmenter
@@ -47,12 +47,12 @@ class Pick:
             raise InputError(f"--point {pixel[0]:g},{pixel[1]:g}: what is there has too little depth. Choose another")
         return Pick(segmenter, points)
 
-    def region(self, captures: list[Capture], sides: list[Side]) -> Region:
+    def region(self, captures: list[Capture], room: Scene) -> Region:
         """What the masks of several aligned views agree on, with the moved surface that touches the first one."""
-        spacing_m, picked = sides[0].own.spacing_m, KDTree(self.points)
-        groups = [side.own.surfels.points[group] for side in sides for group in side.own.graph.groups(side.moved)]
-        known = np.concatenate([self.points, *(one for one in groups if picked.query(one)[0].min() < 2 * spacing_m)])
-        scene = np.concatenate([side.own.surfels.points for side in sides])
+        scene, spacing_m = room.surfels.points, room.spacing_m
+        moved = scene[room.moved]
+        group, is_near = touching(moved, 2 * spacing_m), KDTree(self.points).query(moved)[0] < 2 * spacing_m
+        known = np.vstack([self.points, moved[np.isin(group, group[is_near])]])
         votes = np.zeros(len(scene))
         for view in (view for one in captures for view in one.views[:: 1 + len(one.views) // _VIEWS_PER_STATE]):
             if len(shown := _visible(view, known, spacing_m)[1]) > FEWEST_SURFELS:

@@ -1,15 +1,15 @@
-"""The rest of a sliding part. No scan shows the end that stays inside, so it is assumed to run on."""
+"""The rest of a sliding part. No capture shows the end that stays inside, so it is assumed to run on."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from kinetwin.completion.sheets import EmptinessTest
+from kinetwin.completion.trays import Tray
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels, voxel_keys
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.track import Track
-from kinetwin.scans.completion.sheets import EmptinessTest
-from kinetwin.scans.completion.trays import Tray
 
 _CLEARANCE = 0.12  # of the room between a shut drawer's front and the outside of the back
 

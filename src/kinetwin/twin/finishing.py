@@ -1,0 +1,54 @@
+"""The last steps of every method: textures, collision pieces, and the way back to the input's world."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture
+from kinetwin.geometry.boxes import box_axes
+from kinetwin.geometry.rigid import invert, transform
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.views import View
+from kinetwin.physics.collision import collision_pieces
+from kinetwin.settings import Settings
+from kinetwin.twin.appearance import textured
+from kinetwin.twin.model import Twin
+
+log = logging.getLogger(__name__)
+
+
+def near_origin(capture: Capture) -> np.ndarray:
+    """T_near_world. Gaussians are held in float32, too coarse far from the origin, as in survey coordinates."""
+    return transform(translation=-capture.views[0].camera.T_world_camera[:3, 3].round(-2))
+
+
+def upright(capture: Capture, base: Surfels) -> np.ndarray:
+    """Where up is only guessed, as for a cloud, the object's nearest axis is a better guess."""
+    axes = box_axes(base)
+    nearest = max((*axes, *-axes), key=lambda axis: axis @ capture.up)
+    return nearest if capture.up_slack_rad == UP_OF_A_CAMERA_RAD else capture.up
+
+
+def finished(
+    twin: Twin,
+    views: Mapping[int, list[View]],
+    slack_m: float,
+    first: Capture,
+    T_near_world: np.ndarray,
+    settings: Settings,
+) -> Twin:
+    """`views` are by state. Like the twin, they are in the world that `T_near_world` leads to."""
+    log.info("Baking the textures")
+    twin = textured(twin, views, slack_m)
+    log.info("Cutting collision shapes")
+    in_given_units = np.diag([*[1 / first.source.world_unit_m] * 3, 1])
+    return replace(
+        twin,
+        world_from_model=in_given_units @ invert(T_near_world) @ twin.world_from_model,
+        is_metric=first.is_metric,
+        settings=asdict(settings),
+        hulls=collision_pieces(twin, settings.simulation.pieces),
+        simulation=settings.simulation,
+    )

@@ -1,0 +1,1 @@
+"""A twin from one recording with depth, after Articulat3D."""

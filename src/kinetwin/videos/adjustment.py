@@ -1,0 +1,178 @@
+"""Gauss-Newton on camera poses, axes, pivots and per-frame values at once, by depth, markings and tracks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
+
+from kinetwin.compute import parallel_map
+from kinetwin.geometry.rigid import distance_to_line
+from kinetwin.geometry.trajectories import adjoints, inverses, paths, twisted
+from kinetwin.kinematics.tree import subtree
+from kinetwin.registration.equations import grouped_equations
+from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.labelling import Labels
+from kinetwin.videos.rig import Rig
+from kinetwin.videos.rigidity import track_equations
+from kinetwin.videos.settings import Stages
+from kinetwin.videos.tracks import Tracks
+
+_BASE_SPOTS, _PART_SPOTS = 500, 200  # per keyframe
+_APART = 0.007, 0.025, 0.07, 0.18, 0.4, 0.7  # between paired keyframes, as shares of the video
+_USUAL_CONTRAST_GAP = 0.03
+_POSE_TRUST, _STEADINESS = 0.3, 0.5  # in spots: of a camera's starting pose, and of a joint's keeping its speed
+_TRACK_WORTH = 0.02  # in spots. A track's errors build up along it, so its sightings are far from independent
+
+
+def adjusted(
+    rig: Rig,
+    witnesses: Witnesses,
+    labels: list[Labels],
+    tracks: Sequence[Tracks],
+    scales: Sequence[float],
+    stages: Stages,
+    rng: np.random.Generator,
+) -> Rig:
+    """One step per scale: the gap, as a share of the depth, beyond which a spot counts for little."""
+    count, parts = len(witnesses), range(len(rig.poses))
+    spots = [
+        [own.spots(surface, part, _PART_SPOTS if part else _BASE_SPOTS, rng) for part in parts]
+        for own, surface in zip(labels, witnesses.maps, strict=True)
+    ]
+    pairs, starts = _pairs(count), _parameter_starts(rig)
+    prior = _prior(rig, stages.acceleration * _levers_m(rig, spots) / witnesses.depth_m, witnesses.depth_m)
+    offsets = np.zeros(6 * count)
+    for scale in scales:
+        systems = _pair_systems(rig.poses, witnesses, spots, pairs, scale)
+        values = np.concatenate(
+            [offsets, *(np.r_[link.travels, np.zeros(_freedoms(link.joint.type))] for link in rig.links)]
+        )
+        hessian, gradient = prior.toarray(), prior @ values
+        for part in parts:
+            effects = _effects(rig, part, starts)
+            rows = _differences(rig.poses[part], pairs) @ effects
+            hessian += (rows.T @ _diagonal(systems[:, part, :6, :6]) @ rows).toarray()
+            gradient += rows.T @ systems[:, part, :6, 6].ravel()
+            if len(tracks[part]):
+                _add_tracks(hessian, gradient, tracks[part], rig.poses[part], effects, _TRACK_WORTH * scale**2)
+        damping = 1e-5 * hessian.diagonal() + 1e-12 * hessian.trace()
+        damping[starts[1:-1]] += hessian.trace()  # a travel stays 0 in the first keyframe
+        damping[: 6 * count] += hessian.trace() * (not stages.cameras)
+        step = -cho_solve(cho_factor(hessian + np.diag(damping), check_finite=False), gradient)
+        rig, offsets = _stepped(rig, np.split(step, starts[1:-1])), offsets + step[: 6 * count]
+    return rig
+
+
+def _freedoms(joint_type: str) -> int:
+    return 4 if joint_type == "revolute" else 2
+
+
+def _parameter_starts(rig: Rig) -> np.ndarray:
+    """A twist per camera, then per link a travel per keyframe and the changes of its axis."""
+    count = len(rig.T_camera_base)
+    return np.cumsum([0, 6 * count, *(count + _freedoms(link.joint.type) for link in rig.links)])
+
+
+def _stepped(rig: Rig, steps: list[np.ndarray]) -> Rig:
+    count = len(rig.T_camera_base)
+    links = [
+        replace(link, joint=link.joint.stepped(np.r_[0, own[count:]]), travels=link.travels + own[:count] - own[0])
+        for link, own in zip(rig.links, steps[1:], strict=True)
+    ]
+    return replace(rig, T_camera_base=twisted(rig.T_camera_base, steps[0].reshape(-1, 6)), links=links)
+
+
+def _pairs(count: int) -> np.ndarray:
+    """(P, 2), half of them forwards and half backwards."""
+    steps = sorted({max(round(share * count), rank) for rank, share in enumerate(_APART, 1)})
+    pairs = [
+        (first, first + step)[:: 1 - 2 * ((first + i) % 2)]
+        for i, step in enumerate(steps)
+        for first in range(count - step)
+    ]
+    return np.array(pairs)
+
+
+def _pair_systems(
+    poses: np.ndarray, witnesses: Witnesses, spots: list[list[np.ndarray]], pairs: np.ndarray, scale: float
+) -> np.ndarray:
+    """(P, parts, 7, 7)."""
+    joined = [(np.vstack(own), np.repeat(np.arange(len(own)), [len(some) for some in own])) for own in spots]
+    transforms = (poses[:, pairs[:, 1]] @ inverses(poses[:, pairs[:, 0]])).swapaxes(0, 1)
+
+    def system(index: int) -> np.ndarray:
+        own, other = pairs[index]
+        return grouped_equations(
+            joined[own][0], joined[own][1], witnesses.maps[other], transforms[index], scale, scale / _USUAL_CONTRAST_GAP
+        )
+
+    chunks = parallel_map(lambda some: [system(index) for index in some], np.array_split(np.arange(len(pairs)), 8))
+    return np.array([one for chunk in chunks for one in chunk])
+
+
+def _effects(rig: Rig, part: int, starts: np.ndarray) -> sparse.csr_array:
+    """(6T, parameters): the twist that each parameter gives the part, in each keyframe's camera."""
+    count = len(rig.T_camera_base)
+    columns = [sparse.eye_array(6 * count)]
+    for index, link in enumerate(rig.links, 1):
+        if part in subtree(index, ((child, one.parent) for child, one in enumerate(rig.links, 1))):
+            twists = adjoints(rig.poses[link.parent]) @ link.joint.twists_at_each(link.travels)
+            columns += [_diagonal(twists[..., :1]), sparse.csr_array(twists[..., 1:].reshape(6 * count, -1))]
+        else:
+            columns.append(sparse.csr_array((6 * count, starts[index + 1] - starts[index])))
+    return sparse.hstack(columns, format="csr")
+
+
+def _differences(poses: np.ndarray, pairs: np.ndarray) -> sparse.csr_array:
+    """(6P, 6T): from a twist per keyframe to that of each pair's spots, as its second camera sees them."""
+    carried = adjoints(poses[pairs[:, 1]] @ inverses(poses[pairs[:, 0]]))
+    blocks = np.stack([-carried, np.broadcast_to(np.eye(6), carried.shape)], 1).reshape(-1, 6, 6)
+    layout = pairs.ravel(), 2 * np.arange(len(pairs) + 1)
+    return sparse.bsr_array((blocks, *layout), (6 * len(pairs), 6 * len(poses))).tocsr()
+
+
+def _diagonal(blocks: np.ndarray) -> sparse.csr_array:
+    return sparse.bsr_array((np.ascontiguousarray(blocks), np.arange(len(blocks)), np.arange(len(blocks) + 1))).tocsr()
+
+
+def _add_tracks(
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    tracks: Tracks,
+    poses: np.ndarray,
+    effects: sparse.csr_array,
+    worth: float,
+) -> None:
+    blocks, slopes, couplings = track_equations(tracks, poses)
+    used = np.unique(effects.indices)
+    effects = effects[:, used]
+    coupled = couplings.reshape(len(couplings), -1) @ effects
+    hessian[np.ix_(used, used)] += worth * ((effects.T @ _diagonal(blocks) @ effects).toarray() - coupled.T @ coupled)
+    gradient[used] += worth * (effects.T @ slopes.ravel())
+
+
+def _levers_m(rig: Rig, spots: list[list[np.ndarray]]) -> np.ndarray:
+    """Per link, how far a unit of travel moves its part."""
+    levers_m = np.ones(len(rig.links))
+    for part, link in enumerate(rig.links, 1):
+        points = np.vstack(
+            [paths(inverses(T[None]), own[part][:, :3])[0] for T, own in zip(rig.poses[part], spots, strict=True)]
+        )
+        if link.joint.type == "revolute" and len(points):
+            levers_m[part - 1] = distance_to_line(points, link.joint.pivot, link.joint.axis).mean()
+    return levers_m
+
+
+def _prior(rig: Rig, levers: np.ndarray, depth_m: float) -> sparse.csr_array:
+    """A quadratic form of the cameras' offsets and the travels. It holds what the frames leave free."""
+    count = len(rig.T_camera_base)
+    bends = np.diff(np.eye(count), 2, axis=0)
+    blocks = [sparse.diags_array(np.tile(_POSE_TRUST * np.repeat([1, depth_m**-2], 3), count))]
+    for link, lever in zip(rig.links, levers, strict=True):
+        blocks += [
+            sparse.csr_array(_STEADINESS * lever**2 * bends.T @ bends),
+            sparse.csr_array((_freedoms(link.joint.type),) * 2),
+        ]
+    return sparse.block_diag(blocks, format="csr")

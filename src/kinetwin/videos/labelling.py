@@ -1,0 +1,65 @@
+"""Which body each pixel of a keyframe is on. What fits none, such as an arm, is a stray."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetwin.compute import parallel_map
+from kinetwin.geometry.potts import smoothest_labels
+from kinetwin.geometry.rigid import dot, length
+from kinetwin.registration.overlap import DepthMap
+from kinetwin.videos.evidence import STRAY_COST, Witnesses
+
+STRAY, NOTHING = -1, -2
+_SMOOTHNESS = 0.5
+_MOVING_PRICE = 0.04  # where nothing tells them apart, surface stands still
+
+
+@dataclass(frozen=True)
+class Labels:
+    grid: np.ndarray  # int8, for every `stride`th pixel of a keyframe's depth map
+    stride: int
+
+    def pixels(self, is_wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and columns in the depth map."""
+        rows, columns = np.nonzero(is_wanted)
+        return rows * self.stride, columns * self.stride
+
+    def spots(self, surface: DepthMap, label: int, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Some of a body's, with more of those that face a rare way: edges and handles pin a motion."""
+        rows, columns = self.pixels(self.grid == label)
+        if len(rows) > most:
+            directions = (np.rint(1.4 * surface.normals[rows, columns]).astype(int) + 1) @ [1, 3, 9]
+            chosen = np.argpartition(rng.exponential(size=len(rows)) * np.bincount(directions)[directions] ** 0.5, most)
+            rows, columns = rows[chosen[:most]], columns[chosen[:most]]
+        return surface.spots(rows, columns)
+
+
+def label_frames(
+    witnesses: Witnesses, frames: Iterable[int], poses: np.ndarray, stride: int, still: int
+) -> list[Labels]:
+    """By the (bodies, T, 4, 4) poses. `still` is the body that stands still in the room."""
+
+    def labelled(frame: int) -> Labels:
+        surface = witnesses.maps[frame]
+        is_surface = np.asarray(surface.normals[::stride, ::stride].any(2))
+        labels = Labels(np.full(is_surface.shape, NOTHING, np.int8), stride)
+        spots = surface.spots(*labels.pixels(is_surface))
+        costs = witnesses.costs(frame, spots, poses) + _MOVING_PRICE * (np.arange(len(poses)) != still)
+        costs = np.column_stack([np.full(len(spots), STRAY_COST), costs])
+        labels.grid[is_surface] = smoothest_labels(costs, *_edges(is_surface, spots, witnesses.tolerance), 3) - 1
+        return labels
+
+    return parallel_map(labelled, frames)
+
+
+def _edges(is_surface: np.ndarray, spots: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Neighbouring pixels, and the price of a border between them: nothing across a step, little across a crease."""
+    index = np.where(is_surface, np.cumsum(is_surface).reshape(is_surface.shape) - 1, -1)
+    first, second = np.r_[index[:, :-1].ravel(), index[:-1].ravel()], np.r_[index[:, 1:].ravel(), index[1:].ravel()]
+    first, second = (ends[(first >= 0) & (second >= 0)] for ends in (first, second))
+    own, theirs = spots[first], spots[second]
+    between = own[:, 3:6] + theirs[:, 3:6]
+    steps = dot(own[:, :3] - theirs[:, :3], between) / (length(between) + 1e-9) / (tolerance * own[:, 2])
+    return first, second, _SMOOTHNESS * np.exp(-(steps**2)) * np.maximum(dot(own[:, 3:6], theirs[:, 3:6]) ** 3, 0.15)

@@ -1,0 +1,157 @@
+"""One motion basis as a part on a given parent: its joint, its value in every keyframe, and whether to believe it."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from kinetwin.geometry import rigid
+from kinetwin.geometry.trajectories import paths
+from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.motion import OTHER_TYPE
+from kinetwin.kinematics.tree import WEAK_MARGIN, Support
+from kinetwin.videos.bases import Basis, moving_with
+from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.following import followed
+from kinetwin.videos.joints import JointFit, fit_both_types, refitted, typical_misfit
+from kinetwin.videos.labelling import Labels
+from kinetwin.videos.patches import Patch
+from kinetwin.videos.plausibility import is_mounted
+from kinetwin.videos.tracks import Tracks
+
+log = logging.getLogger(__name__)
+
+LEAST_MOTION = 5  # tolerances
+_FITTED_TRACKS = 120
+_HINGE_HANDICAP = 1.15  # a hinge far enough away imitates any slide
+_WEAK_SHARE = 0.5
+_FEWEST_ANCHORS = 4  # tracks, for a keyframe's value to count as tracked
+
+
+@dataclass(frozen=True)
+class Part:
+    parent: int
+    above: np.ndarray  # (T, 4, 4) the parent's poses
+    fit: JointFit
+    is_tracked: np.ndarray  # (T,) the other values are by depth alone
+    patch: Patch
+    rival: JointFit
+    margin: float
+
+    @property
+    def poses(self) -> np.ndarray:
+        return self.fit.poses(self.above)
+
+    def link(self, share: float) -> Link:
+        """With its travel 0 in the first keyframe."""
+        support = Support(
+            matched_share=round(share, 3),
+            type_margin=round(self.margin, 3),
+            is_weak=self.margin < WEAK_MARGIN or share < _WEAK_SHARE,
+        )
+        travels, known = self.fit.travels - self.fit.travels[0], np.isfinite(self.rival.travels)
+        own = travels[known] - travels[known].mean()
+        ratio = own @ self.rival.travels[known] / (own @ own + 1e-30)
+        rival = Link(self.parent, self.rival.joint, ratio * travels, support.of_other_type())
+        return Link(self.parent, self.fit.joint, travels, support, rival)
+
+
+@dataclass(frozen=True)
+class PartMaker:
+    tracks: Tracks
+    witnesses: Witnesses
+    changes: list[Labels]  # per keyframe. What does not stay on the base is a stray
+    allowed: float  # the misfit of a track that fits
+    starts_from_path: bool
+
+    def jointed(self, basis: Basis, patch: Patch, parent: int, above: np.ndarray, mount: np.ndarray) -> Part | None:
+        """None unless a joint fits the basis about as well as its free motion does. `mount` is the parent's surface."""
+        some = basis.tracks.thinned(_FITTED_TRACKS)
+        fits = fit_both_types(some, basis.poses, above, self.starts_from_path)
+        misfits, hinge = {key: max(fit.misfit, 0.1) for key, fit in fits.items()}, fits["revolute"]
+        misfits["revolute"] *= _HINGE_HANDICAP
+        if not is_mounted(hinge.joint, hinge.travels, patch.on(hinge.poses(above))[:, :3], mount, slack=4):
+            misfits["revolute"] = max(2 * misfits["revolute"], 3 * self.allowed)
+        best = min(misfits, key=lambda key: misfits[key])
+        fit, free = fits[best], typical_misfit(some, basis.poses)
+        if len(some) > 40:
+            log.debug(
+                "%d tracks on %d %s free %.2f",
+                len(basis.tracks),
+                parent,
+                {k: round(v, 2) for k, v in misfits.items()},
+                free,
+            )
+        if misfits[best] > 2 * max(self.allowed, free):
+            return None
+        # Until its own joint moves, a part that this one carries is tracked as a piece of it.
+        patch = patch.without_refuted(self.witnesses, fit.poses(above))
+        if reach_m(fit, patch.on(fit.poses(above))[:, :3]) < LEAST_MOTION * self.witnesses.tolerance_m:
+            return None
+        margin = 2 * (1 - misfits[best] / misfits[OTHER_TYPE[best]])
+        return self._followed(Part(parent, above, fit, _is_tracked(some, fit), patch, fits[OTHER_TYPE[best]], margin))
+
+    def completed(self, part: Part, basis: Basis, surface: Patch) -> Part:
+        """By all its tracks and surface. A basis may have had one face of it, or one stretch of its motion."""
+        members = moving_with(self.tracks, part.poses, [part.above], self.allowed)
+        if len(basis.tracks) < min(len(members) / 2, _FITTED_TRACKS):
+            some = self.tracks[members].thinned(2 * _FITTED_TRACKS)
+            fit = refitted(some, replace(part.fit, misfit=typical_misfit(some, part.poses)), part.above)
+            part = replace(part, fit=fit, is_tracked=part.is_tracked | _is_tracked(some, fit))
+        return self._followed(replace(part, patch=surface))
+
+    def spliced(self, old: Part, new: Part) -> Part | None:
+        """One part, if the two sweep through the same space on the same joint. A door may show each face in turn."""
+        joint, other = old.fit.joint, new.fit.joint
+        if old.parent != new.parent or joint.type != other.type or abs(cosine := joint.axis @ other.axis) < 0.985:
+            return None
+        own, theirs = (joint.track_coordinates(one.patch.on(one.poses)[:, :3]) for one in (old, new))
+        size_m = np.ptp(own[:, :2], axis=0).max()
+        distances_m, nearest = KDTree(own[:, :2]).query(theirs[:, :2])
+        beside = other.beside(joint.pivot + joint.axis * np.median(theirs[:, 1])).pivot
+        is_coaxial = (
+            joint.type == "prismatic" or rigid.distance_to_line(beside, joint.pivot, joint.axis) < 0.15 * size_m
+        )
+        if not is_coaxial or np.median(distances_m) > 0.05 * size_m:
+            return None
+        travels = np.sign(cosine) * new.fit.travels
+        if (both := old.is_tracked & new.is_tracked).any():
+            offsets = (old.fit.travels - travels)[both]
+            if np.std(offsets) > 0.2 * np.ptp(travels):  # two leaves on one hinge
+                return None
+        else:
+            offsets = theirs[:, 2] - own[nearest, 2]
+        offset = np.median(offsets)
+        if joint.type == "revolute":  # by whole turns, as near to the old values as can be
+            offset = np.angle(np.exp(1j * offsets).sum())
+            offset += 2 * np.pi * np.round(np.median(old.fit.travels - travels - offset) / (2 * np.pi))
+        is_new = new.is_tracked & ~old.is_tracked
+        fit = replace(old.fit, travels=np.where(is_new, travels + offset, old.fit.travels))
+        spots = {
+            f: s for one, kept in ((old, old.is_tracked), (new, is_new)) for f, s in one.patch.spots.items() if kept[f]
+        }
+        return self._followed(
+            replace(old, fit=fit, is_tracked=old.is_tracked | is_new, patch=Patch(spots or old.patch.spots))
+        )
+
+    def _followed(self, part: Part) -> Part:
+        spots, fit = part.patch.on(part.poses), part.fit
+        tracked = np.where(part.is_tracked, fit.travels, np.nan)
+        travels = followed(
+            self.witnesses, self.changes, spots[:: 1 + len(spots) // 400], fit.joint, tracked, part.above
+        )
+        return replace(part, fit=replace(fit, travels=travels))
+
+
+def reach_m(fit: JointFit | Link, points: np.ndarray) -> float:
+    """How far the joint takes the furthest of the part's points."""
+    ends = paths(
+        fit.joint.at_each(np.array([np.nanmin(fit.travels), np.nanmean(fit.travels), np.nanmax(fit.travels)])), points
+    )
+    return float(rigid.length(np.diff(ends, axis=0)).sum(0).max(initial=0))
+
+
+def _is_tracked(tracks: Tracks, fit: JointFit) -> np.ndarray:
+    counts = np.bincount(tracks.frames, minlength=len(fit.travels)) * np.isfinite(fit.travels)
+    return counts >= min(_FEWEST_ANCHORS, counts.max())

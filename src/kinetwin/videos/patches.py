@@ -1,0 +1,70 @@
+"""A sample of some body's surface, as a few keyframes show it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetwin.geometry import rigid
+from kinetwin.registration.overlap import DepthMap
+from kinetwin.videos.evidence import STRAY_COST, Witnesses
+from kinetwin.videos.labelling import Labels
+from kinetwin.videos.rigidity import is_known, only_in
+from kinetwin.videos.tracks import Tracks
+
+_FRAMES, _SPOTS_PER_FRAME = 10, 40
+_DOUBT = 0.08  # the share of a body that a keyframe may see through, if the pose is right
+
+
+def spread_frames(count: int, most: int = _FRAMES) -> list[int]:
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int)).tolist()
+
+
+@dataclass(frozen=True)
+class Patch:
+    spots: dict[int, np.ndarray]  # by keyframe, as `DepthMap.spots` gives them
+
+    @staticmethod
+    def under(tracks: Tracks, is_usable: np.ndarray, maps: Sequence[DepthMap]) -> "Patch":
+        """Where the tracks are, in the usable keyframes that have most of them."""
+        frames, spots = np.sort(tracks.frames[is_usable[tracks.frames]]), {}
+        for frame in np.unique(frames[np.linspace(0, len(frames) - 1, _FRAMES + 2).astype(int)[1:-1]]).tolist():
+            surface = maps[frame]
+            pixels = surface.view.camera.project(tracks.points[tracks.frames == frame])
+            columns, rows = pixels.clip(0, np.array(surface.view.keep.shape[::-1]) - 1).astype(int).T
+            chosen = np.flatnonzero(surface.normals[rows, columns].any(1))
+            chosen = chosen[:: 1 + len(chosen) // _SPOTS_PER_FRAME]
+            spots[frame] = surface.spots(rows[chosen], columns[chosen])
+        return Patch(spots)
+
+    @staticmethod
+    def of_label(
+        labels: Mapping[int, Labels], label: int, maps: Sequence[DepthMap], most: int, rng: np.random.Generator
+    ) -> "Patch":
+        """With `most` spots a keyframe."""
+        return Patch({frame: own.spots(maps[frame], label, most, rng) for frame, own in labels.items()})
+
+    def on(self, T_camera_body: np.ndarray) -> np.ndarray:
+        """All its spots, in the frame of a body with those poses."""
+        moved = [np.empty((0, 7))]
+        for frame, spots in self.spots.items():
+            T = rigid.invert(T_camera_body[frame])
+            moved.append(np.column_stack([rigid.apply(T, spots[:, :3]), rigid.rotate(T, spots[:, 3:6]), spots[:, 6]]))
+        return np.vstack(moved)
+
+    def costs(self, witnesses: Witnesses, bodies: np.ndarray) -> np.ndarray:
+        """Per spot, on whichever of the bodies it fits best, or as a stray."""
+        costs = [witnesses.costs(frame, spots, bodies).min(1) for frame, spots in self.spots.items()]
+        return np.minimum(np.concatenate([np.empty(0), *costs]), STRAY_COST)
+
+    def without_refuted(self, witnesses: Witnesses, poses: np.ndarray) -> "Patch":
+        """Without the spots that are often seen through, on a body with those poses."""
+        is_kept = witnesses.refutations(self.on(poses), poses).sum(0) <= 2 + 0.05 * is_known(poses).sum()
+        kept = np.split(is_kept, np.cumsum([len(spots) for spots in self.spots.values()]))
+        return Patch({frame: spots[own] for (frame, spots), own in zip(self.spots.items(), kept, strict=False)})
+
+    def trusted(self, witnesses: Witnesses, poses: np.ndarray, most_doubted: float = 0.5) -> np.ndarray:
+        """A body's poses, without a share of them that put it where it is seen through. One would refute all of it."""
+        refuted = witnesses.refutations(self.on(poses), poses)
+        shares = refuted.sum(1) / max(refuted.shape[1], 1)
+        return only_in(shares <= max(_DOUBT, np.quantile(shares, 1 - most_doubted)), poses)

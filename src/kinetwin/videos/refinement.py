@@ -1,0 +1,188 @@
+"""Articulat3D's two stages on the Gaussians: soft weights over free motion bases, then hard parts on joints."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.trajectories import twisted
+from kinetwin.kinematics.links import poses_in
+from kinetwin.splats.gaussians import Gaussians
+from kinetwin.splats.joints import Joints
+from kinetwin.splats.losses import Target
+from kinetwin.splats.training import Trainer, one_torch_thread
+from kinetwin.surfaces.lighting import Lighting
+from kinetwin.twin.splats import Splats
+from kinetwin.videos.assignment import Assignment
+from kinetwin.videos.bodies import Sights
+from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.rig import Rig
+from kinetwin.videos.settings import Stages
+
+log = logging.getLogger(__name__)
+
+_WEIGHT_STEPS, _KINEMATIC_STEPS = 40, 80
+_LAST_ROUNDS = (80, (1.0, 0.7)), (160, (0.7, 0.1))  # most steps, and the rates' range
+_SPLIT_SHARE = 0.15
+_SPARSITY, _ACCELERATION, _DEPTH_STABILITY = 0.01, 0.1, 1.0
+_POSE_RATE = 0.005  # surfel spacings a step: the geometric start is already close
+_LAST_TEMPERATURE = 0.1
+
+
+@one_torch_thread()
+def refine(
+    sights: Sights,
+    bodies: list[Surfels],
+    spacing_m: float,
+    lighting: Lighting,
+    witnesses: Witnesses,
+    stages: Stages,
+    device: torch.device,
+    rng: np.random.Generator,
+) -> tuple[Rig, list[Surfels], Splats]:
+    """The splats, like the bodies, lie as in the first keyframe. Changes are kept only where the depth agrees."""
+    surfels, parts = Surfels.joined(bodies), np.repeat(np.arange(len(bodies)), [len(body) for body in bodies])
+    gaussians, rig = Gaussians.on_surface(surfels, parts, spacing_m, device), sights.rig
+    run = _Run(sights, lighting, stages, float(np.ptp(surfels.points, axis=0).max()), rng)
+    assignment = Assignment(surfels.points, parts, spacing_m, device)
+    if stages.weights:
+        run.weighed(gaussians, assignment)
+    if stages.kinematics:
+        moved = run.jointed(gaussians, assignment)
+        rig = min(rig, moved, key=lambda one: _misfit(one, bodies, list(sights.views), witnesses))
+        log.debug("Gaussian joints kept: %s", rig is moved)
+
+    parts = assignment.parts(surfels, rig.poses, witnesses)
+    bodies = [surfels[parts == part] for part in range(len(bodies))]
+    gaussians = Gaussians(gaussians.tensors, parts, gaussians.normals, spacing_m)
+    if stages.last_refinement:
+        gaussians = replace(run, sights=replace(sights, rig=rig)).finished(gaussians)
+    return rig, bodies, gaussians.splats()
+
+
+@dataclass(frozen=True)
+class _Run:
+    sights: Sights
+    lighting: Lighting
+    stages: Stages
+    size_m: float
+    rng: np.random.Generator
+
+    def weighed(self, gaussians: Gaussians, assignment: Assignment) -> None:
+        """Stage 1. Each Gaussian moves by a blend of the bases, which are free to leave their joints."""
+        bases = Joints(self.sights.rig.links, self.size_m, gaussians.means.device, has_loose_types=True)
+
+        def posed(frame: int) -> tuple[Tensor, Tensor]:
+            return assignment.posed(gaussians, bases.poses(frame), is_hard=False)
+
+        groups = [assignment.parameter_group(), self._pose_group(gaussians, bases.parameters)]
+        self._descend(gaussians, groups, posed, lambda _: _SPARSITY * assignment.entropy(), _WEIGHT_STEPS)
+
+    def jointed(self, gaussians: Gaussians, assignment: Assignment) -> Rig:
+        """Stage 2. Each Gaussian moves with one part, and gradients pass straight through that choice."""
+        rig, new = self.sights.rig, gaussians.means.new_tensor
+        joints, confidences = Joints(rig.links, self.size_m, gaussians.means.device), assignment.confidences()
+        nudges = new(np.zeros((len(rig.T_camera_base), 6))).requires_grad_(self.stages.cameras)  # twists of the cameras
+        T_camera_base, units, starts = (
+            new(rig.T_camera_base),
+            new([1, 1, 1, *[self.size_m] * 3]),
+            gaussians.means.detach().clone(),
+        )
+        latest: dict[str, Tensor] = {}
+
+        def posed(frame: int) -> tuple[Tensor, Tensor]:
+            means, quaternions = assignment.posed(gaussians, joints.poses(frame), is_hard=True)
+            R, twist = T_camera_base[frame, :3, :3], units * nudges[frame]
+            local = means @ R.T + T_camera_base[frame, :3, 3]
+            latest["means"] = means
+            return means + (torch.linalg.cross(twist[None, :3], local) + twist[3:]) @ R, quaternions
+
+        def penalty(target: Target) -> Tensor:
+            before = new(rig.poses[:, target.state, 2])[gaussians.parts]  # the rows that give depth
+            sight = T_camera_base[target.state, 2]
+            shifts = latest["means"] @ sight[:3] + sight[3] - (before[:, :3] * starts).sum(1) - before[:, 3]
+            stability = (confidences * (shifts / self.size_m).square()).mean()
+            acceleration = joints.scaled_travels().diff(2).square().sum()
+            return (
+                _DEPTH_STABILITY * self.stages.depth_stability * stability
+                + _ACCELERATION * self.stages.acceleration * acceleration
+            )
+
+        def cool(step: int) -> None:
+            assignment.temperature = _LAST_TEMPERATURE ** (step / _KINEMATIC_STEPS)
+
+        groups = [assignment.parameter_group(), self._pose_group(gaussians, [*joints.parameters, nudges])]
+        self._descend(gaussians, groups, posed, penalty, _KINEMATIC_STEPS, after_step=cool)
+        links = [replace(link, travels=link.travels - link.travels[0]) for link in joints.fitted()]
+        return replace(
+            rig, T_camera_base=twisted(rig.T_camera_base, (units * nudges).double().numpy(force=True)), links=links
+        )
+
+    def finished(self, gaussians: Gaussians) -> Gaussians:
+        for index, (steps, rates) in enumerate(_LAST_ROUNDS, 1):
+            pulls = self._fit_appearance(gaussians, steps, rates)
+            gaussians = gaussians.densified(pulls, int(_SPLIT_SHARE * len(pulls)) * (index < len(_LAST_ROUNDS)))
+        return gaussians
+
+    def _fit_appearance(self, gaussians: Gaussians, steps: int, rates: tuple[float, float]) -> Tensor:
+        """Returns how hard the views pulled at each Gaussian."""
+        joints, pulls = (
+            Joints(self.sights.rig.links, self.size_m, gaussians.means.device),
+            torch.zeros_like(gaussians.means),
+        )
+        with torch.no_grad():
+            poses = {frame: joints.poses(frame) for frame in self.sights.views}
+
+        def note(_: int) -> None:
+            pulls.add_(0 if gaussians.means.grad is None else gaussians.means.grad.abs())
+
+        self._descend(
+            gaussians,
+            [],
+            lambda frame: gaussians.posed(poses[frame]),
+            lambda _: pulls.new_zeros(()),
+            steps,
+            rates,
+            note,
+        )
+        return pulls.sum(1)
+
+    def _descend(
+        self,
+        gaussians: Gaussians,
+        groups: list[dict[str, object]],
+        posed: Callable[[int], tuple[Tensor, Tensor]],
+        penalty: Callable[[Target], Tensor],
+        steps: int,
+        rates: tuple[float, float] = (1.0, 1.0),
+        after_step: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        targets = [Target.of(frame, view) for frame, view in self.sights.of_object().items() if view.keep.any()]
+        gains = {
+            one.state: gaussians.gains(self.lighting, poses_in(self.sights.rig.links, one.state)) for one in targets
+        }
+
+        def render(target: Target) -> Tensor:
+            return gaussians.render_at(*posed(target.state), target.view.camera, gains[target.state])
+
+        trainer = Trainer(targets, self.size_m, self.rng)
+        for step in trainer.descend([*gaussians.parameter_groups(), *groups], render, penalty, steps, rates):
+            after_step(step)
+
+    def _pose_group(self, gaussians: Gaussians, parameters: list[Tensor]) -> dict[str, object]:
+        return {"params": parameters, "lr": _POSE_RATE * gaussians.spacing_m / self.size_m}
+
+
+def _misfit(rig: Rig, bodies: list[Surfels], frames: list[int], witnesses: Witnesses) -> float:
+    """A robust sum of how far the parts' surfels lie from the keyframes' depth."""
+    scale, total = max(2 * witnesses.noise, 0.0005), 0.0
+    for body, poses in zip(bodies, rig.poses, strict=True):
+        spots = np.hstack([body.points, body.normals])[:: 1 + len(body) // 1000]
+        total -= sum(
+            np.sum(1 / (1 + (witnesses.maps[frame].gaps(spots, poses[frame]) / scale) ** 2)) for frame in frames
+        )
+    return total

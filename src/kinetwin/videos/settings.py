@@ -1,0 +1,44 @@
+"""The options of a video."""
+
+from dataclasses import dataclass
+
+from kinetwin.settings import Settings
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The stages that can be switched off, to see what each is worth."""
+
+    tracks: bool = True
+    """Find motions in point tracks. Off, depth alone finds them."""
+    blank_faces: bool = True
+    """Find motions of faces that have no tracks, by their depth."""
+    joint_start: bool = True
+    """Start each joint from its part's path. Off, it starts upright through the part's middle."""
+    alignment: bool = True
+    """Adjust the joints to the depth and markings of all keyframes."""
+    cameras: bool = True
+    """Refine the camera's poses."""
+    weights: bool = True
+    """Fit the Gaussians' weights over free motion bases."""
+    kinematics: bool = True
+    """Fit the Gaussians, their parts and the joints together."""
+    acceleration: bool = True
+    """Penalise changes in a joint's speed."""
+    depth_stability: bool = True
+    """Penalise moving the Gaussians along the line of sight."""
+    last_refinement: bool = True
+    """Densify and fit the Gaussians."""
+
+
+@dataclass(frozen=True)
+class VideoSettings(Settings):
+    without: str = ""
+    """Stages to switch off, for an ablation: tracks, blank-faces, joint-start, alignment, cameras, weights,
+    kinematics, acceleration, depth-stability, last-refinement."""
+    tracks: str = ""
+    """An .npz file of 3D tracks from a learned tracker, to use instead of following points here."""
+
+    @property
+    def stages(self) -> Stages:
+        return self._switched_off(Stages)
