@@ -9,14 +9,13 @@ import cv2
 import lzfse
 import numpy as np
 import OpenEXR
-import trimesh
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera
 from kinetwin.surfaces.drawing import draw
-from kinetwin.surfaces.mesh import Mesh
+from kinetwin.synthetic import filming
 from kinetwin.synthetic.objects import box
 
 TO_OPENGL = np.diag([1.0, -1, -1, 1])
@@ -27,13 +26,8 @@ ROOM = [
 ]
 
 
-def mottled(mesh, size_m=0.06):
-    """With blotches that stay on the surface, as wood has."""
-    vertices, faces, source = trimesh.remesh.subdivide_to_size(mesh.vertices, mesh.faces, size_m, return_index=True)
-    colours = np.zeros_like(vertices)
-    colours[faces] = mesh.colours[mesh.faces[source, :1]]
-    noise = np.sin(vertices.round(4) @ [1291.3, 783.1, 377.7]) * 4375.85 % 1
-    return Mesh(vertices, faces, colours * (0.7 + 0.5 * noise[:, None]))
+def mottled(mesh):
+    return filming.mottled(mesh, 0.06)
 
 
 def walk(scene, count, turn_deg=40, side_px=160, distance_m=1.5, target=(0, 0, 0.35), zoom=0.0):

@@ -259,14 +259,14 @@ def synth(
     overwrite: bool = False,
     settings: Annotated[SynthSettings, Parameter(name="*")] = SynthSettings(),  # noqa: B008
 ) -> None:
-    """Render two states of an object, and save its truth as a twin beside them.
+    """Render two states of an object, or a video of it, and save its truth as a twin.
 
     Parameters
     ----------
     model
         cabinet, chest, laptop, lamp, or the path of a URDF.
     output
-        The folder to write: state0, state1 and truth.
+        The folder to write: state0 and state1, or video, and truth.
     overwrite
         Replace an earlier rendering.
     """

@@ -13,6 +13,7 @@ from kinetwin.geometry.views import Camera
 log = logging.getLogger(__name__)
 
 MOST_FRAMES = 100_000
+_FEWEST_BEFORE_A_CUT = 5
 Y_UP = np.array([0.0, 1, 0])  # of ARKit's world
 
 
@@ -73,12 +74,16 @@ def require_few(count: int, file: Location) -> None:
 
 
 def whole_frames(frames: list[Frame | str], file: Location) -> list[Frame]:
-    """Without the frames that lack a file, each given as that file's name, if those are not most."""
+    """Without the frames that lack a file, each given as that file's name, if those are not most.
+
+    A recording may be cut off anywhere, so those after its last whole frame do not count.
+    """
     require_few(len(frames), file)
     missing = [frame for frame in frames if isinstance(frame, str)]
     if not frames:
         raise InputError(f"{file}: holds no frames")
-    if len(missing) > len(frames) / 2:
+    whole = [place for place, frame in enumerate(frames) if isinstance(frame, Frame)]
+    if len(whole) < (whole[-1] + 1 if len(whole) >= _FEWEST_BEFORE_A_CUT else len(frames)) / 2:
         raise InputError(f"{file}: {len(missing)} of {len(frames)} frames lack a file. First, {missing[0]} is missing")
     if missing:
         log.warning(

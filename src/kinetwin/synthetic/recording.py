@@ -1,7 +1,8 @@
-"""Rendering an object's states as nerfstudio folders, with the truth beside them."""
+"""Rendering an object's states, or a video of it, as nerfstudio folders, with the truth beside them."""
 
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
+from kinetwin.synthetic.filming import all_mottled, cameras_passing, film_states, mottled
 from kinetwin.synthetic.objects import OBJECTS, box, paint
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
@@ -25,7 +27,7 @@ from kinetwin.twin.store import write_twin
 
 log = logging.getLogger(__name__)
 
-CONTENTS = "state0", "state1", "truth"
+CONTENTS = "state0", "state1", "video", "truth"
 _HALF_FIELD_RAD = np.radians(24)
 _MOST_TURN_RAD = 2.2
 
@@ -35,14 +37,17 @@ def is_recording(folder: Path) -> bool:
 
 
 def synthesise(model: str, folder: Path, settings: SynthSettings, overwrite: bool = False) -> Twin:
-    """Record one of `OBJECTS`, or a URDF, in two states. Returns the truth."""
+    """Record one of `OBJECTS`, or a URDF, in two states or in a video. Returns the truth."""
     check_output(folder, overwrite, "rendering", is_recording(folder))
     rng = np.random.default_rng(settings.seed)
     if model not in OBJECTS and not Path(model).is_file():
         raise InputError(f"{model}: neither a URDF file nor one of {', '.join(OBJECTS)}")
     twin = OBJECTS[model](rng) if model in OBJECTS else read_urdf(Path(model))
+    states = choose_states(twin, rng)
     with staged(folder, CONTENTS) as new:
-        return record(replace(twin, states=choose_states(twin, rng)), new, settings)
+        if settings.frames:
+            return film(replace(all_mottled(twin), states=film_states(twin, states, settings.frames)), new, settings)
+        return record(replace(twin, states=states), new, settings)
 
 
 def choose_states(twin: Twin, rng: np.random.Generator) -> list[dict[str, float]]:
@@ -64,13 +69,7 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
     rng = np.random.default_rng([settings.seed, 1])
     stages = [Mesh.joined(list(twin.posed(state).values())) for state in twin.states]
     centre, radius_m = bounding_sphere(twin)
-    if not 0.01 < radius_m < 10:
-        raise InputError(f"The object is {2 * radius_m:.3g} m across. Depth in whole millimetres suits 0.02 to 20 m")
-    extras = (
-        _surroundings(np.array([*centre[:2], stages[0].vertices[:, 2].min()]), radius_m, rng)
-        if settings.clutter
-        else []
-    )
+    extras = _set(twin, settings, rng)
     worlds = [rigid.turn_about(rng.normal(0, radius_m, 3), [0, 0, rng.uniform(1, 5)]) for _ in stages]
 
     for index, stage in enumerate(stages):
@@ -79,15 +78,42 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
             centre, radius_m, settings, heading_rad=0.0 if settings.views < 8 else rng.uniform(0, 1)
         )
         T_world_model = worlds[index if settings.unaligned else 0]
-        _write_state(folder / f"state{index}", Mesh.joined([stage, *extras]), cameras, T_world_model, settings, rng)
+        scenes = [Mesh.joined([stage, *extras])] * len(cameras)
+        _write_frames(folder / f"state{index}", scenes.__getitem__, cameras, T_world_model, settings, rng)
     truth = replace(twin, world_from_model=worlds[0], settings=asdict(settings))
     write_twin(truth, folder / "truth", ["model.urdf"])
     return truth
 
 
+def film(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
+    """Write `video`, with a frame for each of the twin's states, and `truth`."""
+    rng, (centre, radius_m) = np.random.default_rng([settings.seed, 1]), bounding_sphere(twin)
+    extras = [mottled(mesh, radius_m / 6) for mesh in _set(twin, settings, rng)]
+
+    def scene(frame: int) -> Mesh:
+        return Mesh.joined([*twin.posed(twin.states[frame]).values(), *extras])
+
+    log.info("Rendering the video")
+    cameras = cameras_passing(centre, radius_m, settings.frames, settings.size)
+    _write_frames(folder / "video", scene, cameras, np.eye(4), settings, rng)
+    truth = replace(twin, settings=asdict(settings))
+    write_twin(truth, folder / "truth", ["model.urdf"])
+    return truth
+
+
+def _set(twin: Twin, settings: SynthSettings, rng: np.random.Generator) -> list[Mesh]:
+    """What stands around the object."""
+    centre, radius_m = bounding_sphere(twin)
+    if not 0.01 < radius_m < 10:
+        raise InputError(f"The object is {2 * radius_m:.3g} m across. Depth in whole millimetres suits 0.02 to 20 m")
+    lowest_m = min(mesh.vertices[:, 2].min() for mesh in twin.posed(twin.states[0]).values())
+    return _surroundings(np.array([*centre[:2], lowest_m]), radius_m, rng) if settings.clutter else []
+
+
 def bounding_sphere(twin: Twin) -> tuple[np.ndarray, float]:
     """The centre and radius of all its states."""
-    points = np.concatenate([mesh.vertices for state in twin.states for mesh in twin.posed(state).values()])
+    states = twin.states[:: 1 + len(twin.states) // 20]
+    points = np.concatenate([mesh.vertices for state in states for mesh in twin.posed(state).values()])
     centre = (points.min(0) + points.max(0)) / 2
     return centre, float(rigid.length(points - centre).max())
 
@@ -112,9 +138,9 @@ def _surroundings(foot: np.ndarray, radius_m: float, rng: np.random.Generator) -
     return [replace(mesh, vertices=foot + radius_m * mesh.vertices) for mesh in meshes]
 
 
-def _write_state(
+def _write_frames(
     folder: Path,
-    scene: Mesh,
+    scene: Callable[[int], Mesh],
     cameras: list[Camera],
     T_world_model: np.ndarray,
     settings: SynthSettings,
@@ -125,7 +151,7 @@ def _write_state(
     noise_sources = rng.spawn(len(cameras))
 
     def write_frame(index: int) -> dict[str, Any]:
-        view: View = draw(scene, cameras[index]).moved(T_world_model)
+        view: View = draw(scene(index), cameras[index]).moved(T_world_model)
         depth_mm = 1000 * view.depth_m + noise_sources[index].normal(0, settings.noise_mm, view.keep.shape)
         depth_mm = np.where(depth_mm < 65535, np.rint(depth_mm).clip(0), 0).astype(np.uint16)
         colour = view.colour if settings.clutter else np.dstack([view.colour, view.keep * np.uint8(255)])

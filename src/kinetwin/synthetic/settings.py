@@ -19,6 +19,8 @@ class SynthSettings:
     """Give each state a world of its own."""
     noise_mm: float = 0.0
     """The standard deviation of depth noise, 0 to 100."""
+    frames: int = 0
+    """Render one video of so many frames, up to 10,000, instead of two states."""
 
     def __post_init__(self) -> None:
         for option, value, low, high in (
@@ -26,6 +28,7 @@ class SynthSettings:
             ("--views", self.views, 1, 1000),
             ("--size", self.size, 32, 2048),
             ("--noise-mm", self.noise_mm, 0, 100),
+            ("--frames", self.frames, 0, 10_000),
         ):
             if not low <= value <= high:
                 raise InputError(f"{option} must be from {low} to {high}, not {value}")

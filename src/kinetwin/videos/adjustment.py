@@ -42,7 +42,8 @@ def adjusted(
         for own, surface in zip(labels, witnesses.maps, strict=True)
     ]
     pairs, starts = _pairs(count), _parameter_starts(rig)
-    prior = _prior(rig, stages.acceleration * _levers_m(rig, spots) / witnesses.depth_m, witnesses.depth_m)
+    levers = _levers_m(rig, spots) / witnesses.depth_m
+    prior = _prior(rig, stages.acceleration * levers, witnesses.depth_m)
     offsets = np.zeros(6 * count)
     for scale in scales:
         systems = _pair_systems(rig.poses, witnesses, spots, pairs, scale)
@@ -58,6 +59,8 @@ def adjusted(
             if len(tracks[part]):
                 _add_tracks(hessian, gradient, tracks[part], rig.poses[part], effects, _TRACK_WORTH * scale**2)
         damping = 1e-5 * hessian.diagonal() + 1e-12 * hessian.trace()
+        for start, lever in zip(starts[1:], levers, strict=False):  # or a hidden part would be drawn into a spline
+            damping[start : start + count] += _STEADINESS * lever**2
         damping[starts[1:-1]] += hessian.trace()  # a travel stays 0 in the first keyframe
         damping[: 6 * count] += hessian.trace() * (not stages.cameras)
         step = -cho_solve(cho_factor(hessian + np.diag(damping), check_finite=False), gradient)

@@ -3,7 +3,7 @@
 A face could slide in its own plane unseen, so it is moved as little as will do. That is how doors and drawers move.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -16,7 +16,6 @@ from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.bases import Basis
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.labelling import STRAY, Labels
-from kinetwin.videos.plausibility import limbs
 from kinetwin.videos.rigidity import fixes, is_known
 from kinetwin.videos.tracks import Sightings, Tracks
 
@@ -27,9 +26,15 @@ _LEAST_FOUND = 0.4
 _DAMPING = 0.01
 
 
-def blank_bases(labels: Mapping[int, Labels], witnesses: Witnesses, T_camera_world: np.ndarray) -> Iterator[Basis]:
+def blank_bases(
+    labels: Mapping[int, Labels], changes: Sequence[Labels], witnesses: Witnesses, T_camera_world: np.ndarray
+) -> Iterator[Basis]:
     """For the largest flat faces among the strays."""
-    faces = [(frame, face) for frame, own in labels.items() for face in _faces(own, witnesses.maps[frame])]
+    faces = [
+        (frame, face)
+        for frame, own in labels.items()
+        for face in _faces(own.without_arms(changes[frame]), witnesses.maps[frame])
+    ]
     for frame, face in sorted(faces, key=lambda entry: -entry[1].sum())[:_MOST_FACES]:
         spots = witnesses.maps[frame].spots(*labels[frame].pixels(face))
         spots = spots[:: 1 + len(spots) // _SPOTS]
@@ -48,7 +53,7 @@ def blank_bases(labels: Mapping[int, Labels], witnesses: Witnesses, T_camera_wor
 def _faces(labels: Labels, surface: DepthMap) -> Iterator[np.ndarray]:
     normals, left = (
         surface.normals[:: labels.stride, :: labels.stride],
-        (labels.grid == STRAY) & ~limbs(labels, surface),
+        (labels.grid == STRAY),
     )
     for _ in range(_FACES_PER_FRAME):
         if left.sum() < _FEWEST_PIXELS:

@@ -17,8 +17,8 @@ from kinetwin.geometry.surfels import Surfels, surfels_of
 from kinetwin.geometry.views import View
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.surfaces.lighting import Lighting, fit_lighting
+from kinetwin.videos.arms import without_hands
 from kinetwin.videos.evidence import Witnesses
-from kinetwin.videos.hands import without_hands
 from kinetwin.videos.labelling import NOTHING, Labels, label_frames
 from kinetwin.videos.mechanism import Mechanism
 from kinetwin.videos.patches import spread_frames
@@ -68,7 +68,7 @@ class Sights:
 def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sights:
     rig, frames = mechanism.rig, spread_frames(len(witnesses), _FUSED_FRAMES)
     grids = label_frames(witnesses, frames, mechanism.trusted(witnesses), 1, rig.still)
-    labels = without_hands(dict(zip(frames, grids, strict=True)), witnesses.maps)
+    labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses.maps)
 
     def parts(frame: int) -> np.ndarray:
         own = _at_full_size(labels[frame], witnesses.maps[frame], capture.views[frame], witnesses.tolerance)

@@ -6,6 +6,7 @@ import numpy as np
 
 from kinetwin.compute import kernel
 from kinetwin.geometry.observation import AGREEING_COSINE
+from kinetwin.geometry.rigid import length
 from kinetwin.geometry.trajectories import inverses
 from kinetwin.geometry.views import depth_noise_m
 from kinetwin.registration.equations import contrast_at, placed
@@ -30,7 +31,8 @@ class Witnesses:
         gaps = np.concatenate(
             [maps[i + 1].gaps(maps[i].sample_spots, steps[i]) for i in range(0, len(steps), 1 + len(steps) // 20)]
         )
-        apart = 2 * np.median(gaps[np.isfinite(gaps)]) if np.isfinite(gaps).any() else np.inf
+        camera_moves = np.median(length(steps[:, :3, 3])) > 1e-3 * self.depth_m  # or its frames share their errors
+        apart = 2 * np.median(gaps[np.isfinite(gaps)]) if np.isfinite(gaps).any() and camera_moves else np.inf
         self.noise = float(min(depth_noise_m([one.view for one in maps]) / self.depth_m, apart))  # a share of the depth
         self.tolerance = max(1.3 / maps[0].view.camera.fx, 4 * self.noise)
 
@@ -70,7 +72,7 @@ class Witnesses:
 @kernel
 def likeness(own: float, theirs: float) -> float:
     """Of two contrasts. Unrelated markings come to about 0, and blank surface to 1."""
-    return 1 - 1.3 * abs(own - theirs) / (abs(own) + abs(theirs) + _FAINT)
+    return 1 - 1.4 * abs(own - theirs) / (abs(own) + abs(theirs) + _FAINT)
 
 
 @kernel

@@ -4,6 +4,7 @@ With its joint known a part has one freedom, so every value is tried in every ke
 """
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from kinetwin.compute import kernel, parallel_map
 from kinetwin.geometry.observation import AGREEING_COSINE
@@ -12,7 +13,7 @@ from kinetwin.kinematics.motion import JointMotion
 from kinetwin.registration.equations import contrast_at, placed
 from kinetwin.registration.overlap import gap_at
 from kinetwin.videos.evidence import Witnesses, is_seen_through, likeness
-from kinetwin.videos.labelling import STRAY, Labels
+from kinetwin.videos.labelling import ARM, STRAY, Labels
 
 _MOST_VALUES = 400
 _THICKEST = 8  # tolerances: of a panel that turns its back
@@ -21,6 +22,7 @@ _EDGE_ON_COSINE = 0.25
 _MOVED_WORTH, _ALIKE_WORTH, _BACK_WORTH, _EDGE_ON_WORTH, _REFUTED = 0.7, 0.4, 0.6, 0.5, 2.0
 _TRACKED_WORTH = 1.0
 _PER_STEP, _PER_SQUARED_STEP = 0.01, 0.002
+_IDLE_PRICE = 4
 _USUAL_SPEED = 2  # steps a keyframe. A part that is tracked going faster pays less for going on so
 
 
@@ -50,18 +52,20 @@ def followed(
 
     steps_off = np.nan_to_num((values - travels[:, None]) / step, nan=np.inf)
     scores = np.array(parallel_map(scored, range(len(travels)))) + _TRACKED_WORTH / (1 + (steps_off / 2) ** 2)
-    speed = np.nanquantile(np.r_[0, np.abs(np.diff(travels))], 0.95) / step
-    path = values[_best_path(scores, max(speed / _USUAL_SPEED, 1))]
+    speeds = np.nan_to_num(np.abs(np.diff(travels))) / step
+    # A part that moved while hidden most likely did so just before or after it was seen moving.
+    idle = distance_transform_edt(speeds <= 0.3 * speeds.max()) / len(speeds)
+    path = values[_best_path(scores, max(np.quantile(speeds, 0.95) / _USUAL_SPEED, 1), 1 + _IDLE_PRICE * idle)]
     return np.where(np.abs(path - travels) < 3 * step, travels, path)
 
 
-def _best_path(scores: np.ndarray, stride: float) -> np.ndarray:
-    """Viterbi's, through (T, values), paying for each change by how many strides it is."""
+def _best_path(scores: np.ndarray, stride: float, dearness: np.ndarray) -> np.ndarray:
+    """Viterbi's, through (T, values), paying for each change by how many strides it is and when."""
     places = np.arange(scores.shape[1])
     apart = np.abs(places - places[:, None]) / stride
-    prices, best, origins = _PER_STEP * apart + _PER_SQUARED_STEP * apart**2, scores[0], []
-    for own in scores[1:]:
-        totals = best - prices
+    squared, best, origins = _PER_SQUARED_STEP * apart**2, scores[0], []
+    for own, factor in zip(scores[1:], dearness, strict=True):
+        totals = best - squared - factor * _PER_STEP * apart
         origins.append(totals.argmax(1))
         best = totals[places, origins[-1]] + own
     path = [best.argmax()]
@@ -95,10 +99,10 @@ def _scores(
             if cosine > AGREEING_COSINE and abs(gap) < 2:
                 alike = likeness(spots[i, 6], contrast_at(x, y, z, row, column, lens, contrast))
                 scores[k] += (1 - gap * gap / 4) * (_MOVED_WORTH * (label == STRAY) + _ALIKE_WORTH * alike)
-            elif label < 0 and cosine < -AGREEING_COSINE and -_THICKEST < gap < 1:
+            elif ARM < label < 0 and cosine < -AGREEING_COSINE and -_THICKEST < gap < 1:
                 scores[k] += _BACK_WORTH * (1 - abs(gap + 1) / _THICKEST)
             elif (x * nx + y * ny + z * nz) ** 2 < _EDGE_ON_COSINE**2 * (x * x + y * y + z * z):
-                is_there = label < 0 and abs(depth[row, column] - z) < _THICKEST * tolerance * z
+                is_there = ARM < label < 0 and abs(depth[row, column] - z) < _THICKEST * tolerance * z
                 scores[k] += _EDGE_ON_WORTH * is_there
             elif is_seen_through(x, y, z, nx, ny, nz, clear[row, column], tolerance):
                 scores[k] -= _REFUTED

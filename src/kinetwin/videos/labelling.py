@@ -11,9 +11,9 @@ from kinetwin.geometry.rigid import dot, length
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.evidence import STRAY_COST, Witnesses
 
-STRAY, NOTHING = -1, -2
+STRAY, NOTHING, ARM = -1, -2, -3
 _SMOOTHNESS = 0.5
-_MOVING_PRICE = 0.04  # where nothing tells them apart, surface stands still
+_MOVING_PRICE = 0.06  # unless it is seen through, surface more likely stands still
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,18 @@ class Labels:
         rows, columns = np.nonzero(is_wanted)
         return rows * self.stride, columns * self.stride
 
+    def at(self, pixels: np.ndarray) -> np.ndarray:
+        """The labels at (N, 2) places in the depth map, x then y."""
+        columns, rows = (pixels / self.stride).astype(int).clip(0, np.array(self.grid.shape[::-1]) - 1).T
+        return self.grid[rows, columns]
+
+    def finer(self, other: "Labels") -> np.ndarray:
+        """The grid at the size of another."""
+        return self.grid[np.ix_(*(np.arange(side) * other.stride // self.stride for side in other.grid.shape))]
+
+    def without_arms(self, changes: "Labels") -> "Labels":
+        return Labels(np.where(changes.finer(self) == ARM, np.int8(NOTHING), self.grid), self.stride)
+
     def spots(self, surface: DepthMap, label: int, most: int, rng: np.random.Generator) -> np.ndarray:
         """Some of a body's, with more of those that face a rare way: edges and handles pin a motion."""
         rows, columns = self.pixels(self.grid == label)
@@ -37,7 +49,12 @@ class Labels:
 
 
 def label_frames(
-    witnesses: Witnesses, frames: Iterable[int], poses: np.ndarray, stride: int, still: int
+    witnesses: Witnesses,
+    frames: Iterable[int],
+    poses: np.ndarray,
+    stride: int,
+    still: int,
+    stray_cost: float = STRAY_COST,
 ) -> list[Labels]:
     """By the (bodies, T, 4, 4) poses. `still` is the body that stands still in the room."""
 
@@ -46,8 +63,9 @@ def label_frames(
         is_surface = np.asarray(surface.normals[::stride, ::stride].any(2))
         labels = Labels(np.full(is_surface.shape, NOTHING, np.int8), stride)
         spots = surface.spots(*labels.pixels(is_surface))
-        costs = witnesses.costs(frame, spots, poses) + _MOVING_PRICE * (np.arange(len(poses)) != still)
-        costs = np.column_stack([np.full(len(spots), STRAY_COST), costs])
+        costs = witnesses.costs(frame, spots, poses)
+        costs += _MOVING_PRICE * np.outer(costs[:, still] < 0.2, np.arange(len(poses)) != still)
+        costs = np.column_stack([np.full(len(spots), stray_cost), costs])
         labels.grid[is_surface] = smoothest_labels(costs, *_edges(is_surface, spots, witnesses.tolerance), 3) - 1
         return labels
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from kinetwin.errors import NothingMovedError
 from kinetwin.videos.adjustment import adjusted
+from kinetwin.videos.arms import with_arms
 from kinetwin.videos.bases import Basis, find_bases, moving_with, steadied
 from kinetwin.videos.blank import blank_bases
+from kinetwin.videos.chains import inner_links
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.footage import Footage
 from kinetwin.videos.grounding import may_be_bases, stands_free, throughout, widest
-from kinetwin.videos.labelling import label_frames
+from kinetwin.videos.labelling import Labels, label_frames
 from kinetwin.videos.parts import LEAST_MOTION, PartMaker, reach_m
 from kinetwin.videos.patches import Patch, spread_frames
-from kinetwin.videos.plausibility import is_mostly_limb
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import fixes, is_known
 from kinetwin.videos.settings import Stages
@@ -25,6 +26,7 @@ from kinetwin.videos.tree import CLEARLY_BETTER, Tree
 log = logging.getLogger(__name__)
 
 MOST_JOINTS = 24
+_UNCHANGED_COST = -0.2  # an arm that passes close to the camera is seldom seen through, but seldom found again
 _ADJUSTED_TRACKS = 150  # per part
 _LEAST_OWN_SHARE = 0.25  # of a part's surface, that no other explains as well
 
@@ -33,6 +35,7 @@ _LEAST_OWN_SHARE = 0.25  # of a part's surface, that no other explains as well
 class Mechanism:
     rig: Rig
     patches: list[Patch]  # per link
+    changes: list[Labels]  # per keyframe: what stays on the base, what does not, and the arms
 
     def trusted(self, witnesses: Witnesses) -> np.ndarray:
         """The rig's bodies, with NaN for the poses that are plainly wrong."""
@@ -64,7 +67,7 @@ def find_mechanism(
             if bases
             else "Nothing moved in the video. Open a part while it is recorded"
         )
-    mechanism = Mechanism(tree.rig, [part.patch for part in tree.parts])
+    mechanism = Mechanism(tree.rig, [part.patch for part in tree.parts], tree.changes)
     if stages.alignment:
         log.info("Aligning the depth")
         mechanism = search.aligned(mechanism, np.geomspace(3, 1, 4) * witnesses.tolerance)
@@ -99,16 +102,20 @@ class _Search:
         return find_bases(moving, T_camera_base, self.allowed, self.rng)
 
     def tree(self, rig: Rig, bases: list[Basis]) -> Tree:
-        changes = label_frames(self.witnesses, range(len(self.footage)), rig.bodies, 2, rig.still)
+        changes = label_frames(self.witnesses, range(len(self.footage)), rig.bodies, 2, rig.still, _UNCHANGED_COST)
+        changes = with_arms(changes, self.witnesses.maps, self.witnesses.depth_m)
         maker = PartMaker(self.footage.tracks, self.witnesses, changes, self.allowed, self.stages.joint_start)
         tree = Tree(rig, maker, self.most_joints, self.rng)
         tree.offer(bases)
+        tree.offer([link for basis in tree.waiting for link in inner_links(basis, rig.T_camera_base)])
         return tree
 
     def carried(self, standing: Tree, basis: Basis) -> Tree | None:
         """The tree on a basis that moves freely or along the floor, if anything is jointed to it."""
         witnesses, rig = self.witnesses, Rig(throughout(basis, self.T_camera_world), [], self.T_camera_world)
         patch = Patch.under(basis.tracks, is_known(basis.poses), witnesses.maps)
+        if standing.is_arm(patch):
+            return None
         ground = standing.base.on(self.T_camera_world)
         is_free = [
             link.parent == 0
@@ -118,9 +125,7 @@ class _Search:
         others = standing.rig.poses[~np.array([False, *is_free])]
         if np.mean(patch.costs(witnesses, rig.poses) < patch.costs(witnesses, others) - CLEARLY_BETTER) < 0.5:
             return None
-        frames = spread_frames(len(witnesses))
-        labels = dict(zip(frames, label_frames(witnesses, frames, rig.bodies, 2, rig.still), strict=True))
-        if is_mostly_limb(labels, 0, witnesses.maps):
+        if standing.fits_a_joint(basis, patch) and not any(is_free):
             return None
         log.debug("CARRIED?")
         tree = self.tree(rig, self.bases(rig.T_camera_base))
@@ -132,11 +137,12 @@ class _Search:
         while self.stages.blank_faces and tried < len(tree.parts):
             tried, rig = len(tree.parts), tree.rig
             labels = dict(zip(frames, label_frames(self.witnesses, frames, rig.bodies, 2, rig.still), strict=True))
-            tree.offer(blank_bases(labels, self.witnesses, rig.T_camera_base))
+            tree.offer(blank_bases(labels, tree.changes, self.witnesses, rig.T_camera_base))
 
     def aligned(self, mechanism: Mechanism, scales: np.ndarray) -> Mechanism:
         rig, witnesses = mechanism.rig, self.witnesses
         labels = label_frames(witnesses, range(len(witnesses)), mechanism.trusted(witnesses), 2, rig.still)
+        labels = [own.without_arms(changes) for own, changes in zip(labels, mechanism.changes, strict=True)]
         tracks = [self._tracks_of(rig, part) for part in range(len(rig.poses))]
         return replace(mechanism, rig=adjusted(rig, witnesses, labels, tracks, scales.tolist(), self.stages, self.rng))
 
@@ -164,6 +170,5 @@ def _without_idle(mechanism: Mechanism, witnesses: Witnesses) -> Mechanism:
     is_kept = is_kept[: len(rig.poses)]
     if not is_kept[1:].any():
         raise NothingMovedError("Nothing moved far enough to show its joint. Open a part further")
-    return Mechanism(
-        rig.only(is_kept), [patch for patch, kept in zip(mechanism.patches, is_kept[1:], strict=True) if kept]
-    )
+    patches = [patch for patch, kept in zip(mechanism.patches, is_kept[1:], strict=True) if kept]
+    return replace(mechanism, rig=rig.only(is_kept), patches=patches)

@@ -113,12 +113,14 @@ class PartMaker:
         is_coaxial = (
             joint.type == "prismatic" or rigid.distance_to_line(beside, joint.pivot, joint.axis) < 0.15 * size_m
         )
-        if not is_coaxial or np.median(distances_m) > 0.05 * size_m:
+        back_m = KDTree(theirs[:, :2]).query(own[:, :2])[0]
+        if not is_coaxial or max(np.median(distances_m), np.median(back_m)) > 0.05 * size_m:
             return None
         travels = np.sign(cosine) * new.fit.travels
         if (both := old.is_tracked & new.is_tracked).any():
             offsets = (old.fit.travels - travels)[both]
-            if np.std(offsets) > 0.2 * np.ptp(travels):  # two leaves on one hinge
+            lever_m = np.median(own[:, 0]) if joint.type == "revolute" else 1
+            if np.std(offsets) * lever_m > 0.5 * self.witnesses.tolerance_m:  # two leaves on one hinge
                 return None
         else:
             offsets = theirs[:, 2] - own[nearest, 2]

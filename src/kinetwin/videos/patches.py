@@ -8,7 +8,7 @@ import numpy as np
 from kinetwin.geometry import rigid
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.evidence import STRAY_COST, Witnesses
-from kinetwin.videos.labelling import Labels
+from kinetwin.videos.labelling import ARM, Labels
 from kinetwin.videos.rigidity import is_known, only_in
 from kinetwin.videos.tracks import Tracks
 
@@ -44,6 +44,9 @@ class Patch:
         """With `most` spots a keyframe."""
         return Patch({frame: own.spots(maps[frame], label, most, rng) for frame, own in labels.items()})
 
+    def __len__(self) -> int:
+        return sum(map(len, self.spots.values()))
+
     def on(self, T_camera_body: np.ndarray) -> np.ndarray:
         """All its spots, in the frame of a body with those poses."""
         moved = [np.empty((0, 7))]
@@ -52,6 +55,12 @@ class Patch:
             moved.append(np.column_stack([rigid.apply(T, spots[:, :3]), rigid.rotate(T, spots[:, 3:6]), spots[:, 6]]))
         return np.vstack(moved)
 
+    def share_on_arms(self, changes: Sequence[Labels], maps: Sequence[DepthMap]) -> float:
+        labels = [
+            changes[frame].at(maps[frame].view.camera.project(spots[:, :3])) for frame, spots in self.spots.items()
+        ]
+        return float(np.mean(np.concatenate([[ARM], *labels]) == ARM))
+
     def costs(self, witnesses: Witnesses, bodies: np.ndarray) -> np.ndarray:
         """Per spot, on whichever of the bodies it fits best, or as a stray."""
         costs = [witnesses.costs(frame, spots, bodies).min(1) for frame, spots in self.spots.items()]
@@ -59,7 +68,13 @@ class Patch:
 
     def without_refuted(self, witnesses: Witnesses, poses: np.ndarray) -> "Patch":
         """Without the spots that are often seen through, on a body with those poses."""
-        is_kept = witnesses.refutations(self.on(poses), poses).sum(0) <= 2 + 0.05 * is_known(poses).sum()
+        return self._only(witnesses.refutations(self.on(poses), poses).sum(0) <= 2 + 0.05 * is_known(poses).sum())
+
+    def gone_from(self, witnesses: Witnesses, poses: np.ndarray) -> "Patch":
+        """The spots that cannot be on a body with those poses. The rest may just lie in the plane of their motion."""
+        return self._only(witnesses.refutations(self.on(poses), poses).sum(0) > 0)
+
+    def _only(self, is_kept: np.ndarray) -> "Patch":
         kept = np.split(is_kept, np.cumsum([len(spots) for spots in self.spots.values()]))
         return Patch({frame: spots[own] for (frame, spots), own in zip(self.spots.items(), kept, strict=False)})
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from kinetwin.kinematics.motion import JointMotion
 from kinetwin.videos.bases import Basis
 from kinetwin.videos.labelling import label_frames
 from kinetwin.videos.parts import Part, PartMaker
 from kinetwin.videos.patches import Patch, spread_frames
-from kinetwin.videos.plausibility import is_mostly_limb, is_mounted
+from kinetwin.videos.plausibility import is_mounted
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import is_known
 
@@ -22,6 +23,7 @@ _EXPLAINED = -0.6  # likewise
 # A few tracks and a free value per keyframe can explain some of anything, so the fewer, the more is asked.
 _TRACKS, _GAINS = (20, 100), (0.7, 0.3)
 _PLAIN_GAIN = 0.7
+_ARM_SHARE, _LEAST_GONE = 0.3, 0.1
 _FEWEST_SPOTS = 60  # of a part, in all the keyframes that are sampled
 
 
@@ -35,7 +37,7 @@ class _Waiting:
 class Tree:
     def __init__(self, rig: Rig, maker: PartMaker, most_joints: int, rng: np.random.Generator) -> None:
         self.rig, self._maker, self._most_joints, self._rng = rig, maker, most_joints, rng
-        self._witnesses, self._frames = maker.witnesses, spread_frames(len(maker.changes))
+        self.changes, self._witnesses, self._frames = maker.changes, maker.witnesses, spread_frames(len(maker.changes))
         self.base = Patch.of_label(
             {frame: maker.changes[frame] for frame in self._frames}, 0, maker.witnesses.maps, 8000, rng
         )
@@ -46,7 +48,8 @@ class Tree:
     def offer(self, bases: Iterable[Basis]) -> None:
         """A basis that fits no joint waits, since its parent may yet be found."""
         maps = self._witnesses.maps
-        self._waiting += [_Waiting(one, Patch.under(one.tracks, is_known(one.poses), maps)) for one in bases]
+        offered = [_Waiting(one, Patch.under(one.tracks, is_known(one.poses), maps)) for one in bases]
+        self._waiting += [one for one in offered if len(one.patch) and not self.is_arm(one.patch)]
         while entry := next((one for one in self._waiting if one.tried < len(self.rig.poses)), None):
             parents, entry.tried = range(entry.tried, len(self.rig.poses)), len(self.rig.poses)
             least = float(np.interp(len(entry.basis.tracks), _TRACKS, _GAINS))
@@ -60,13 +63,37 @@ class Tree:
                 self._take(*max(found, key=lambda option: option[0] - 0.1 * (option[1].parent > 0)))
                 self._waiting = [one for one in self._waiting if one is not entry]
 
+    @property
+    def waiting(self) -> list[Basis]:
+        """Those that are neither parts, nor explained by parts."""
+        return [
+            one.basis
+            for one in self._waiting
+            if np.mean(one.patch.costs(self._witnesses, self.rig.bodies) > _EXPLAINED) > 0.5
+        ]
+
+    def is_arm(self, patch: Patch, share: float = _ARM_SHARE) -> bool:
+        return patch.share_on_arms(self.changes, self._witnesses.maps) > share
+
+    def fits_a_joint(self, basis: Basis, patch: Patch) -> bool:
+        """On the base."""
+        return self._maker.jointed(basis, patch, 0, self.rig.poses[0], self._base_points) is not None
+
     def _on(self, parent: int, entry: _Waiting, least: float) -> tuple[float, Part] | None:
         """The part, and the share of its surface that it newly explains."""
         above = self.rig.poses[parent]
         mount = self.parts[parent - 1].patch.on(above)[:, :3] if parent else self._base_points
-        if parent and not self._touches(entry.patch.on(above)[:, :3], mount):
+        if parent and not (
+            len(entry.basis.tracks) >= _TRACKS[0] and self._touches(entry.patch.on(above)[:, :3], mount)
+        ):
+            return None
+        # A shadow slides over surface that stays where it is. So do the markings of a globe, but they are many.
+        is_flush = len(entry.patch.gone_from(self._witnesses, above)) <= _LEAST_GONE * len(entry.patch)
+        if is_flush and len(entry.basis.tracks) < _TRACKS[1]:
             return None
         if not (part := self._maker.jointed(entry.basis, entry.patch, parent, above, mount)):
+            return None
+        if parent and _slide_alike(part.fit.joint, self.parts[parent - 1].fit.joint):
             return None
         poses = part.patch.trusted(self._witnesses, part.poses, most_doubted=0.15)
         gains = part.patch.costs(self._witnesses, self.rig.bodies) - part.patch.costs(self._witnesses, poses[None])
@@ -84,8 +111,12 @@ class Tree:
         )
         labels = dict(zip(self._frames, grids, strict=True))
         surface = Patch.of_label(labels, label, maps, 100, self._rng)
-        points = surface.on(part.poses)[:, :3]
-        if len(points) < _FEWEST_SPOTS or is_mostly_limb(labels, label, maps):
+        if self.is_arm(surface, 2 * _ARM_SHARE):
+            return None
+        labels = {frame: own.without_arms(self.changes[frame]) for frame, own in labels.items()}
+        surface = Patch.of_label(labels, label, maps, 100, self._rng)
+        surface = part.patch if is_flush else surface.gone_from(self._witnesses, above)
+        if len(points := surface.on(part.poses)[:, :3]) < _FEWEST_SPOTS:
             log.debug("  limb %d", len(points))
             return None
         if not is_mounted(part.fit.joint, part.fit.travels, points, mount):
@@ -111,3 +142,8 @@ class Tree:
             log.debug("TAKEN %s on %d range %.2f", part.fit.joint.type, part.parent, np.ptp(part.fit.travels))
             self.parts.append(part)
             self.rig = self.rig.with_link(part.link(gain))
+
+
+def _slide_alike(own: JointMotion, other: JointMotion) -> bool:
+    """Any drawer slides against its neighbour as well as against the base."""
+    return own.type == other.type == "prismatic" and abs(own.axis @ other.axis) > 0.9

@@ -1,0 +1,70 @@
+"""Small videos with a known truth."""
+
+from dataclasses import replace
+from unittest import mock
+
+import apps
+import numpy as np
+
+import kinetwin
+from kinetwin.geometry import rigid
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.synthetic.filming import all_mottled, cameras_passing, mottled
+from kinetwin.synthetic.objects import box, rod
+from kinetwin.synthetic.recording import bounding_sphere
+from kinetwin.twin import finishing
+
+FAST = kinetwin.VideoSettings(fast=True)
+SKIN = 0.9, 0.55, 0.4
+
+
+def eased(*shares, frames=36):
+    """A joint's openings, passing smoothly through some shares of its range."""
+    places = np.linspace(0, len(shares) - 1, frames)
+    return np.interp(np.floor(places) + (1 - np.cos(np.pi * (places % 1))) / 2, range(len(shares)), shares)
+
+
+def staged(make, *openings, is_marked=True):
+    """The truth, with a row of openings for each joint."""
+    twin = make(np.random.default_rng(0))
+    states = [
+        {joint.name: float(share * joint.upper) for joint, share in zip(twin.joints, row, strict=True)}
+        for row in np.transpose(openings)
+    ]
+    return replace(all_mottled(twin) if is_marked else twin, states=states)
+
+
+def filmed(truth, room=False, moves_camera=True, extras=lambda frame: [], carried=lambda frame: np.eye(4), side_px=320):
+    """Views with depth at half the size of their colour, as a phone has them."""
+    (centre, radius_m), count = bounding_sphere(truth), len(truth.states)
+    cameras = cameras_passing(centre, radius_m, 2 * count, side_px)[count // 3 :][:count]
+    floor = [mottled(box((-4, 2), (-4, 4), (-0.1, 0), (0.5, 0.55, 0.6)), 0.2)] * room
+    floor = [replace(mesh, vertices=mesh.vertices * radius_m) for mesh in floor]
+    views = []
+    for frame, state in enumerate(truth.states):
+        scene = Mesh.joined(
+            [*(mesh.moved(carried(frame)) for mesh in truth.posed(state).values()), *floor, *extras(frame)]
+        )
+        camera = cameras[frame if moves_camera else 0]
+        view = draw(scene, camera.resized(side_px // 2, side_px // 2))
+        views.append(replace(view, depth_m=np.where(view.keep, view.depth_m, 0), detail=draw(scene, camera).colour))
+    return views
+
+
+def arm_holding(truth, joint, grip, shoulder):
+    """`extras` for an arm that holds a point of a part, from the fourth frame on."""
+
+    def extras(frame):
+        hand = rigid.apply(truth.poses(truth.states[frame])[truth.joints[joint].child], np.array(grip))
+        return [rod(hand, shoulder, 0.025, SKIN)] * (frame > 3)
+
+    return extras
+
+
+def reconstructed(folder, views=None, settings=FAST, write=apps.nerfstudio):
+    """Without textures and collision pieces, which take a while and which saving adds."""
+    if views:
+        write(folder, views)
+    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
+        return kinetwin.video(folder, settings)

@@ -1,0 +1,167 @@
+"""Twins from small videos, against their truth."""
+
+import json
+import logging
+from dataclasses import replace
+
+import apps
+import numpy as np
+import pytest
+from films import FAST, SKIN, arm_holding, eased, filmed, reconstructed, staged
+from scenes import assert_joints, edit_cameras
+
+import kinetwin
+from kinetwin.cli import main
+from kinetwin.geometry import rigid
+from kinetwin.synthetic import objects
+from kinetwin.videos import footage
+
+
+def two_drawers(rng):
+    return objects.chest(rng, rows=2)
+
+
+def assert_roughly(twin, truth):
+    assert_joints(twin, truth, degrees=1.5, metres=0.008)
+
+
+@pytest.fixture(scope="module")
+def laptop():
+    truth = staged(objects.laptop, eased(0.9, 0.45, 0.7, frames=24))
+    return truth, filmed(truth)
+
+
+def test_the_command_writes_a_twin_with_a_state_per_frame(laptop, tmp_path, capsys):
+    truth, views = laptop
+    apps.stray(tmp_path / "take", views)
+    assert main(["video", str(tmp_path / "take"), "-o", str(tmp_path / "twin"), "--faces", "3000"]) == 0
+    assert "revolute" in capsys.readouterr().out
+    twin = kinetwin.load_twin(tmp_path / "twin")
+    assert_roughly(twin, truth)
+    assert set(twin.splats.parts) == {0, 1}
+    assert [twin.frames[0].state, twin.frames[-1].state] == [0, len(views) - 1]
+    lens = json.loads((tmp_path / "twin/twin.json").read_text())["first_camera"]
+    wanted = views[0].camera.resized(320, 320)
+    assert lens == pytest.approx({name: getattr(wanted, name) for name in lens})
+    assert twin.first_camera.fx == lens["fx"]
+
+
+def test_parts_move_together_or_in_turn_pause_and_return(tmp_path):
+    openings = eased(0, 0.7, 0.7, 0), eased(0, 0.5, 0.8, 0.8), eased(0, 0, 0.4, 0.6), eased(0.5, 0.2, 0, 0)
+    truth = staged(objects.cabinet, *openings)
+    assert_roughly(reconstructed(tmp_path, filmed(truth, side_px=400)), truth)
+
+
+def test_a_chain_keeps_its_order(tmp_path):
+    truth = staged(objects.lamp, eased(0, 0.5, 0.9), eased(0.8, 0.1, 0.5))
+    assert_roughly(reconstructed(tmp_path, filmed(truth, side_px=480)), truth)
+
+
+def test_a_chain_is_found_when_its_joints_move_one_after_the_other(tmp_path):
+    truth = staged(objects.lamp, eased(0, 0.9, 0.9), eased(0.1, 0.1, 0.9))
+    assert_roughly(reconstructed(tmp_path, filmed(truth, side_px=480)), truth)
+
+
+@pytest.mark.parametrize(("make", "openings"), [(objects.laptop, [(0.9, 0.5)]), (two_drawers, [(0, 0.7), (0.6, 0.1)])])
+def test_depth_alone_carries_blank_parts(tmp_path, make, openings):
+    truth = staged(make, *(eased(*shares, frames=20) for shares in openings), is_marked=False)
+    assert_roughly(reconstructed(tmp_path, filmed(truth), replace(FAST, without="tracks")), truth)
+
+
+def test_a_phone_in_a_room_gives_the_object_without_the_arm_or_the_floor(tmp_path):
+    truth = staged(two_drawers, eased(0, 0, 0.8), eased(0, 0.8, 0.8))
+    arm = arm_holding(truth, 1, (0.25, 0, 0.25), (0.8, 1.2, 0.5))
+    twin = reconstructed(tmp_path, apps.as_a_phone_has_them(filmed(truth, room=True, extras=arm, side_px=400)))
+    assert_joints(twin, truth, degrees=3, metres=0.01)
+    assert twin.size_m == pytest.approx(truth.size_m, rel=0.15)
+    hues = np.concatenate([rigid.unit(mesh.colours) for mesh in twin.parts.values()]) @ rigid.unit(np.array(SKIN))
+    assert np.mean(hues > 0.999) < 0.002
+
+
+def test_a_camera_that_stands_still_needs_no_poses(tmp_path):
+    truth = staged(objects.laptop, eased(0.9, 0.5, frames=16))
+    views = filmed(truth, room=True, moves_camera=False)
+    in_camera = replace(truth, world_from_model=rigid.invert(views[0].camera.T_world_camera))
+    assert_roughly(reconstructed(tmp_path, views, write=apps.open3d), in_camera)
+
+
+@pytest.mark.parametrize("lifts", [True, False], ids=["carried", "pushed along the table"])
+def test_an_object_that_is_itself_moved_has_only_its_own_joint(tmp_path, lifts):
+    def carried(frame):
+        share = frame / 30
+        turn = rigid.rotation([0.3 * share**2, 0, 0.5 * share] if lifts else [0, 0, 0])
+        return rigid.transform(turn, [0, 0.08 * share, 0.05 * lifts * np.sin(3 * share)])
+
+    truth = staged(objects.laptop, eased(0.9, 0.5, frames=30))
+    assert_roughly(reconstructed(tmp_path, filmed(truth, room=True, carried=carried)), truth)
+
+
+def test_nothing_moves_in_a_walk_past_a_still_object(tmp_path, capsys):
+    truth = staged(objects.laptop, np.full(12, 0.8))
+    apps.nerfstudio(tmp_path / "take", apps.as_a_phone_has_them(filmed(truth, room=True)))
+    assert main(["video", str(tmp_path / "take"), "-o", str(tmp_path / "twin"), "--fast"]) == 3
+    assert "Nothing moved" in capsys.readouterr().err
+    assert not (tmp_path / "twin").exists()
+
+
+def test_frames_between_keyframes_are_interpolated(laptop, tmp_path, monkeypatch):
+    monkeypatch.setattr(footage, "MOST_KEYFRAMES", 16)
+    assert_roughly(reconstructed(tmp_path, laptop[1]), laptop[0])
+
+
+def test_a_recording_that_is_cut_off_gives_a_twin_of_the_frames_that_decode(laptop, tmp_path, caplog):
+    truth, views = laptop
+    apps.nerfstudio(tmp_path, views)
+    for frame in range(11, len(views)):
+        (tmp_path / f"depth/{frame}.png").unlink()
+    (tmp_path / "images/10.jpg").write_bytes((tmp_path / "images/10.jpg").read_bytes()[:900])
+    with caplog.at_level(logging.WARNING):
+        assert_roughly(reconstructed(tmp_path), replace(truth, states=truth.states[:10]))
+    assert "10 of 11 frames that decode" in caplog.text
+
+
+def save_tracks(file, truth, views, in_camera=False, **changes):
+    meshes, rng = truth.parts, np.random.default_rng(0)
+    points = {name: mesh.surfels(400, rng).points for name, mesh in meshes.items()}
+    coords = np.array([np.vstack([rigid.apply(T, points[n]) for n, T in truth.poses(s).items()]) for s in truth.states])
+    local = np.array(
+        [rigid.apply(rigid.invert(v.camera.T_world_camera), one) for v, one in zip(views, coords, strict=True)]
+    )
+    pixels = [view.camera.project(one).astype(int).T for view, one in zip(views, coords, strict=True)]
+    depths_m = np.array([view.depth_m[y, x] for view, (x, y) in zip(views, pixels, strict=True)])
+    arrays = {"coords": local if in_camera else coords, "visibs": np.abs(depths_m - local[..., 2]) < 0.003}
+    np.savez(file, **{name: changes.get(name, lambda one: one)(one) for name, one in arrays.items()})
+    return replace(FAST, tracks=str(file), without="blank-faces")
+
+
+@pytest.mark.parametrize("in_camera", [False, True])
+def test_learned_tracks_stand_in_for_its_own(tmp_path, in_camera):
+    truth = staged(objects.laptop, eased(0.9, 0.5, frames=12), is_marked=False)
+    views = filmed(truth)
+    assert_roughly(reconstructed(tmp_path, views, save_tracks(tmp_path / "t.npz", truth, views, in_camera)), truth)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda coords: coords[1:], r"coords of shape \(4, N, 3\)"),
+        (lambda coords: 1000 * coords, "must be in metres"),
+        (lambda coords: coords.astype(object), "allow_pickle=False"),
+    ],
+)
+def test_tracks_that_do_not_belong_to_the_recording_are_refused(laptop, tmp_path, change, cause):
+    truth, views = replace(laptop[0], states=laptop[0].states[:4]), laptop[1][:4]
+    with pytest.raises(kinetwin.InputError, match=cause):
+        reconstructed(tmp_path, views, save_tracks(tmp_path / "t.npz", truth, views, coords=change))
+
+
+def test_two_frames_are_no_video(laptop, tmp_path):
+    apps.nerfstudio(tmp_path, laptop[1][:3])
+    edit_cameras(tmp_path, lambda document: document["frames"].pop())
+    with pytest.raises(kinetwin.InputError, match="kinetwin scan"):
+        reconstructed(tmp_path)
+
+
+def test_a_hint_overrules_the_type(laptop, tmp_path):
+    (joint,) = reconstructed(tmp_path, laptop[1][:12], replace(FAST, joints="prismatic")).joints
+    assert (joint.type, joint.support.is_weak) == ("prismatic", True)
