@@ -7,8 +7,9 @@ from dataclasses import replace
 import apps
 import numpy as np
 import pytest
-from films import FAST, SKIN, arm_holding, eased, filmed, reconstructed, staged
+from films import FAST, arm_holding, eased, filmed, reconstructed, staged
 from scenes import assert_joints, edit_cameras
+from scipy.spatial import KDTree
 
 import kinetwin
 from kinetwin.cli import main
@@ -74,8 +75,11 @@ def test_a_phone_in_a_room_gives_the_object_without_the_arm_or_the_floor(tmp_pat
     twin = reconstructed(tmp_path, apps.as_a_phone_has_them(filmed(truth, room=True, extras=arm, side_px=400)))
     assert_joints(twin, truth, degrees=3, metres=0.01)
     assert twin.size_m == pytest.approx(truth.size_m, rel=0.15)
-    hues = np.concatenate([rigid.unit(mesh.colours) for mesh in twin.parts.values()]) @ rigid.unit(np.array(SKIN))
-    assert np.mean(hues > 0.999) < 0.002
+    surface = KDTree(np.vstack([mesh.vertices for mesh in truth.posed(truth.states[0]).values()]))
+    found = rigid.apply(
+        twin.world_from_model, np.vstack([mesh.vertices for mesh in twin.posed(twin.states[0]).values()])
+    )
+    assert np.mean(surface.query(found)[0] > 0.05) < 0.002
 
 
 def test_a_camera_that_stands_still_needs_no_poses(tmp_path):

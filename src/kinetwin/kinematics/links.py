@@ -47,6 +47,17 @@ def poses_in(links: Sequence[Link], state: int) -> list[np.ndarray]:
     return link_poses(links, [link.travels[state] for link in links])
 
 
+def from_first_state(links: Sequence[Link]) -> list[Link]:
+    """The same motions, for links whose travels are no longer 0 in the first state."""
+    firsts = poses_in(links, 0)
+
+    def rebased(link: Link) -> Link:
+        joint, rival = link.joint.moved(firsts[link.parent]), link.rival and rebased(link.rival)
+        return replace(link, joint=joint, travels=link.travels - link.travels[0], rival=rival)
+
+    return [rebased(link) for link in links]
+
+
 def hinted(links: Sequence[Link], hint: Sequence[JointType]) -> list[Link]:
     """Some links as their rivals, so that the hinted types are shared out as fits best."""
     if hint and len(links) != len(hint):

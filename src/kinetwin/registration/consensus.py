@@ -47,14 +47,14 @@ def with_agreed_depth(
         stretch, weight, found, missed = votes.T
         depth_m, keep = view.depth_m.copy(), view.keep.copy()
         depth_m[view.keep] *= 1 + stretch / (weight + 0.3)
-        is_far, is_near = (side[view.keep] for side in _sides_of_edges(view.depth_m))
+        is_far, is_near = (side[view.keep] for side in sides_of_edges(view.depth_m))
         keep[view.keep] = np.where(is_near, found >= 2 + 2 * missed, (missed < 2) | (missed < found)) & ~is_far
         return replace(view, depth_m=depth_m, keep=keep)
 
     return parallel_map(agreed, range(len(views)))
 
 
-def _sides_of_edges(depth_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sides_of_edges(depth_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pixels that lie well behind, and well before, the line through two opposite neighbours."""
     with np.errstate(divide="ignore", invalid="ignore"):
         nearness = np.pad(np.where(depth_m > 0, 1 / depth_m, np.nan), 1, "edge")

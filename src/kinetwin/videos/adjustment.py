@@ -10,6 +10,7 @@ from scipy.linalg import cho_factor, cho_solve
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.rigid import distance_to_line
 from kinetwin.geometry.trajectories import adjoints, inverses, paths, twisted
+from kinetwin.kinematics.links import from_first_state
 from kinetwin.kinematics.tree import subtree
 from kinetwin.registration.equations import grouped_equations
 from kinetwin.videos.evidence import Witnesses
@@ -21,7 +22,7 @@ from kinetwin.videos.tracks import Tracks
 
 _BASE_SPOTS, _PART_SPOTS = 500, 200  # per keyframe
 _APART = 0.007, 0.025, 0.07, 0.18, 0.4, 0.7  # between paired keyframes, as shares of the video
-_USUAL_CONTRAST_GAP = 0.03
+_USUAL_CONTRAST_GAP = 0.1  # well above its noise, since contrast near an edge changes with the viewpoint
 _POSE_TRUST, _STEADINESS = 0.3, 0.5  # in spots: of a camera's starting pose, and of a joint's keeping its speed
 _TRACK_WORTH = 0.02  # in spots. A track's errors build up along it, so its sightings are far from independent
 
@@ -61,7 +62,6 @@ def adjusted(
         damping = 1e-5 * hessian.diagonal() + 1e-12 * hessian.trace()
         for start, lever in zip(starts[1:], levers, strict=False):  # or a hidden part would be drawn into a spline
             damping[start : start + count] += _STEADINESS * lever**2
-        damping[starts[1:-1]] += hessian.trace()  # a travel stays 0 in the first keyframe
         damping[: 6 * count] += hessian.trace() * (not stages.cameras)
         step = -cho_solve(cho_factor(hessian + np.diag(damping), check_finite=False), gradient)
         rig, offsets = _stepped(rig, np.split(step, starts[1:-1])), offsets + step[: 6 * count]
@@ -81,10 +81,12 @@ def _parameter_starts(rig: Rig) -> np.ndarray:
 def _stepped(rig: Rig, steps: list[np.ndarray]) -> Rig:
     count = len(rig.T_camera_base)
     links = [
-        replace(link, joint=link.joint.stepped(np.r_[0, own[count:]]), travels=link.travels + own[:count] - own[0])
+        replace(link, joint=link.joint.stepped(np.r_[0, own[count:]]), travels=link.travels + own[:count])
         for link, own in zip(rig.links, steps[1:], strict=True)
     ]
-    return replace(rig, T_camera_base=twisted(rig.T_camera_base, steps[0].reshape(-1, 6)), links=links)
+    return replace(
+        rig, T_camera_base=twisted(rig.T_camera_base, steps[0].reshape(-1, 6)), links=from_first_state(links)
+    )
 
 
 def _pairs(count: int) -> np.ndarray:

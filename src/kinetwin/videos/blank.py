@@ -3,7 +3,7 @@
 A face could slide in its own plane unseen, so it is moved as little as will do. That is how doors and drawers move.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import cv2
 import numpy as np
@@ -26,15 +26,9 @@ _LEAST_FOUND = 0.4
 _DAMPING = 0.01
 
 
-def blank_bases(
-    labels: Mapping[int, Labels], changes: Sequence[Labels], witnesses: Witnesses, T_camera_world: np.ndarray
-) -> Iterator[Basis]:
+def blank_bases(labels: Mapping[int, Labels], witnesses: Witnesses, T_camera_world: np.ndarray) -> Iterator[Basis]:
     """For the largest flat faces among the strays."""
-    faces = [
-        (frame, face)
-        for frame, own in labels.items()
-        for face in _faces(own.without_arms(changes[frame]), witnesses.maps[frame])
-    ]
+    faces = [(frame, face) for frame, own in labels.items() for face in _faces(own, witnesses.maps[frame])]
     for frame, face in sorted(faces, key=lambda entry: -entry[1].sum())[:_MOST_FACES]:
         spots = witnesses.maps[frame].spots(*labels[frame].pixels(face))
         spots = spots[:: 1 + len(spots) // _SPOTS]

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from kinetwin.captures.capture import Capture
@@ -15,11 +16,13 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.sampling import Sampling
 from kinetwin.geometry.surfels import Surfels, surfels_of
 from kinetwin.geometry.views import View
+from kinetwin.registration.consensus import sides_of_edges
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.surfaces.lighting import Lighting, fit_lighting
 from kinetwin.videos.arms import without_hands
-from kinetwin.videos.evidence import Witnesses
-from kinetwin.videos.labelling import NOTHING, Labels, label_frames
+from kinetwin.videos.drawers import Drawers
+from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
+from kinetwin.videos.labelling import NOTHING, STRAY, Labels, label_frames
 from kinetwin.videos.mechanism import Mechanism
 from kinetwin.videos.patches import spread_frames
 from kinetwin.videos.rig import Rig
@@ -67,11 +70,18 @@ class Sights:
 
 def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sights:
     rig, frames = mechanism.rig, spread_frames(len(witnesses), _FUSED_FRAMES)
-    grids = label_frames(witnesses, frames, mechanism.trusted(witnesses), 1, rig.still)
+    grids = label_frames(
+        witnesses, frames, mechanism.trusted(witnesses), 1, rig.still, prices=Drawers(rig, mechanism.patches).prices
+    )
     labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses.maps)
 
     def parts(frame: int) -> np.ndarray:
         own = _at_full_size(labels[frame], witnesses.maps[frame], capture.views[frame], witnesses.tolerance)
+        if witnesses.noise > EXACT_NOISE:  # sensors smear depth across edges, most visibly around what is left out
+            is_far, is_near = sides_of_edges(capture.views[frame].depth_m)
+            own[is_far | (is_near & (cv2.dilate((own == STRAY).view(np.uint8), np.ones((5, 5), np.uint8)) > 0))] = (
+                NOTHING
+            )
         return np.where(own < len(rig.poses), own, np.int8(NOTHING))
 
     return Sights(

@@ -6,17 +6,19 @@ import numpy as np
 
 from kinetwin.compute import kernel
 from kinetwin.geometry.observation import AGREEING_COSINE
-from kinetwin.geometry.rigid import length
+from kinetwin.geometry.rigid import invert, length
 from kinetwin.geometry.trajectories import inverses
 from kinetwin.geometry.views import depth_noise_m
 from kinetwin.registration.equations import contrast_at, placed
 from kinetwin.registration.overlap import DepthMap, gap_at
 
 STRAY_COST = -0.05  # surface must be found again somewhere to count as any body's
+EXACT_NOISE = 0.001  # as a share of the depth. Sensors have more
 SEEN_THROUGH = 2.5  # tolerances that a ray must go on for
 _SPREAD, _NEAR = 14, (2, 6)  # the keyframes that are asked: over the whole video, and so many before and after
 _FOUND, _REFUTED, _MOST_REFUTATIONS = 1.5, 1.2, 3
 _THIN, _BACK_FOUND = 3, 0.25  # a panel of so many tolerances is found, to this degree, by its other face
+_SLIDING_DOUBT = 0.7
 _FAINT = 0.012  # of contrast
 
 
@@ -24,7 +26,7 @@ class Witnesses:
     """The keyframes, as judges of where surface was."""
 
     def __init__(self, maps: Sequence[DepthMap], T_camera_world: np.ndarray) -> None:
-        self.maps = maps
+        self.maps, self._T_camera_world = maps, T_camera_world
         self.depth_m = float(np.median([np.median(one.samples.points[:, 2]) for one in maps if len(one.samples)] or 1))
         # On a thin object every pixel is near an edge and seems noisy, but the next frame still agrees with it.
         steps = T_camera_world[1:] @ inverses(T_camera_world[:-1])
@@ -47,15 +49,27 @@ class Witnesses:
         """(N, K) for K bodies' poses: down to -1.5 if others find a spot again, up to 3.6 if they see through it."""
         found, refuted = np.zeros((2, len(spots), len(poses)))
         partners, T_body_camera = self._partners(frame), inverses(poses[:, frame])
+        T_world_camera = invert(self._T_camera_world[frame])
         for other in partners:
-            _testify(found, refuted, spots, poses[:, other] @ T_body_camera, *self._surface(other), self.tolerance)
+            T_still = self._T_camera_world[other] @ T_world_camera
+            _testify(
+                found, refuted, spots, poses[:, other] @ T_body_camera, T_still, *self._surface(other), self.tolerance
+            )
         return _REFUTED * np.minimum(refuted, _MOST_REFUTATIONS) - _FOUND * found / len(partners)
 
     def refutations(self, spots: np.ndarray, poses: np.ndarray) -> np.ndarray:
         """(T, N) bool: which keyframes see through which spots of a body, given in its own frame."""
         found, refuted = np.zeros((2, len(poses), len(spots), 1))
         for frame in range(len(poses)):
-            _testify(found[frame], refuted[frame], spots, poses[frame, None], *self._surface(frame), self.tolerance)
+            _testify(
+                found[frame],
+                refuted[frame],
+                spots,
+                poses[frame, None],
+                poses[frame],
+                *self._surface(frame),
+                self.tolerance,
+            )
         return refuted[..., 0] > 0
 
     def _surface(self, frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -90,6 +104,7 @@ def _testify(
     refuted: np.ndarray,
     spots: np.ndarray,
     transforms: np.ndarray,
+    T_still: np.ndarray,
     lens: np.ndarray,
     depth: np.ndarray,
     normals: np.ndarray,
@@ -107,7 +122,13 @@ def _testify(
                 continue
             cosine = nx * normals[row, column, 0] + ny * normals[row, column, 1] + nz * normals[row, column, 2]
             if cosine > AGREEING_COSINE and abs(gap) < tolerance * z:
-                found[i, body] += likeness(spots[i, 6], contrast_at(x, y, z, row, column, lens, contrast))
+                own, theirs = spots[i, 6], contrast_at(x, y, z, row, column, lens, contrast)
+                found[i, body] += likeness(own, theirs)
+                sx, sy, sz, u, v, w = placed(T_still, spots[i])
+                is_in_plane = abs((x - sx) * u + (y - sy) * v + (z - sz) * w) < 2 * tolerance * z
+                if is_in_plane and (x - sx) ** 2 + (y - sy) ** 2 + (z - sz) ** 2 > (3 * tolerance * z) ** 2:
+                    # A bare floor fits anything that slides along it.
+                    found[i, body] -= _SLIDING_DOUBT * 2 * _FAINT / (abs(own) + abs(theirs) + 2 * _FAINT)
             elif cosine < -AGREEING_COSINE and -_THIN * tolerance * z < gap < 0:
                 found[i, body] += _BACK_FOUND
             elif is_seen_through(x, y, z, nx, ny, nz, clear[row, column], tolerance):

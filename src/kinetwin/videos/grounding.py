@@ -3,8 +3,8 @@
 import numpy as np
 
 from kinetwin.geometry.boxes import commonest_direction
-from kinetwin.geometry.rigid import invert
-from kinetwin.geometry.trajectories import inverses
+from kinetwin.geometry.rigid import invert, length
+from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.videos.bases import Basis
 from kinetwin.videos.rigidity import fixes, is_known
 from kinetwin.videos.tracks import Tracks
@@ -12,8 +12,15 @@ from kinetwin.videos.tracks import Tracks
 _LONG_SHARE, _FEWEST_TRACKS = 0.5, 40
 
 
-def may_be_bases(bases: list[Basis]) -> list[Basis]:
-    return [one for one in bases if is_known(one.poses).mean() > _LONG_SHARE and len(one.tracks) >= _FEWEST_TRACKS][:3]
+def may_be_bases(bases: list[Basis], T_camera_world: np.ndarray) -> list[Basis]:
+    """Of the best seen, the one that moves least comes first."""
+
+    def wandering_m(basis: Basis) -> float:
+        points = fixes(basis.tracks.thinned(_FEWEST_TRACKS), basis.poses).points
+        return float(length(np.nanstd(paths(inverses(T_camera_world) @ basis.poses, points), axis=0)).mean())
+
+    long = [one for one in bases if is_known(one.poses).mean() > _LONG_SHARE and len(one.tracks) >= _FEWEST_TRACKS]
+    return sorted(long[:3], key=wandering_m)
 
 
 def throughout(basis: Basis, T_camera_world: np.ndarray) -> np.ndarray:
@@ -31,7 +38,7 @@ def widest(tracks: Tracks, bases: list[Basis], T_camera_world: np.ndarray, allow
         points = found.points[(found.misfits < allowed) & (found.counts > 0.3 * len(poses))]
         return float(np.linalg.norm(points.std(0))) if len(points) >= _FEWEST_TRACKS / 2 else 0.0
 
-    reaches_m = [(reach_m(one.tracks, one.poses), one) for one in may_be_bases(bases)]
+    reaches_m = [(reach_m(one.tracks, one.poses), one) for one in may_be_bases(bases, T_camera_world)]
     best_m, best = max(reaches_m, key=lambda entry: entry[0], default=(0.0, None))
     return best if best_m > reach_m(tracks, T_camera_world) else None
 
@@ -44,4 +51,4 @@ def stands_free(part: np.ndarray, ground: np.ndarray, up: np.ndarray, tolerance_
         return True
     normal = commonest_direction(near[:, 3:6])[0]
     heights_m = near[:, :3] @ normal
-    return bool(abs(normal @ up) > 0.6 and np.mean(np.abs(heights_m - np.median(heights_m)) < 2 * tolerance_m) > 0.97)
+    return bool(abs(normal @ up) > 0.6 and np.mean(np.abs(heights_m - np.median(heights_m)) < 2 * tolerance_m) > 0.95)

@@ -1,6 +1,6 @@
 """Which body each pixel of a keyframe is on. What fits none, such as an arm, is a stray."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +55,7 @@ def label_frames(
     stride: int,
     still: int,
     stray_cost: float = STRAY_COST,
+    prices: Callable[[int, np.ndarray], np.ndarray] | None = None,
 ) -> list[Labels]:
     """By the (bodies, T, 4, 4) poses. `still` is the body that stands still in the room."""
 
@@ -65,6 +66,7 @@ def label_frames(
         spots = surface.spots(*labels.pixels(is_surface))
         costs = witnesses.costs(frame, spots, poses)
         costs += _MOVING_PRICE * np.outer(costs[:, still] < 0.2, np.arange(len(poses)) != still)
+        costs += prices(frame, spots) if prices else 0
         costs = np.column_stack([np.full(len(spots), stray_cost), costs])
         labels.grid[is_surface] = smoothest_labels(costs, *_edges(is_surface, spots, witnesses.tolerance), 3) - 1
         return labels

@@ -11,12 +11,12 @@ from kinetwin.videos.arms import with_arms
 from kinetwin.videos.bases import Basis, find_bases, moving_with, steadied
 from kinetwin.videos.blank import blank_bases
 from kinetwin.videos.chains import inner_links
-from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.footage import Footage
 from kinetwin.videos.grounding import may_be_bases, stands_free, throughout, widest
 from kinetwin.videos.labelling import Labels, label_frames
 from kinetwin.videos.parts import LEAST_MOTION, PartMaker, reach_m
-from kinetwin.videos.patches import Patch, spread_frames
+from kinetwin.videos.patches import Patch
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import fixes, is_known
 from kinetwin.videos.settings import Stages
@@ -59,7 +59,9 @@ def find_mechanism(
 
     log.info("Fitting joints")
     tree = search.tree(Rig(search.T_camera_world, []), bases)
-    tree = next(filter(None, (search.carried(tree, basis) for basis in may_be_bases(bases))), tree)
+    tree = next(
+        filter(None, (search.carried(tree, basis) for basis in may_be_bases(bases, search.T_camera_world))), tree
+    )
     search.add_blank(tree)
     if not tree.parts:
         raise NothingMovedError(
@@ -91,6 +93,8 @@ class _Search:
         footage: Footage, witnesses: Witnesses, most: int, stages: Stages, rng: np.random.Generator
     ) -> "_Search":
         poses, allowed = steadied(footage.tracks, footage.T_camera_world)
+        if poses is footage.T_camera_world and footage.capture.source.has_poses and witnesses.noise < EXACT_NOISE:
+            stages = replace(stages, cameras=False)  # a small base would hold them less well than they were given
         return _Search(
             footage, witnesses, poses if stages.cameras else footage.T_camera_world, allowed, most, stages, rng
         )
@@ -116,7 +120,7 @@ class _Search:
         patch = Patch.under(basis.tracks, is_known(basis.poses), witnesses.maps)
         if standing.is_arm(patch):
             return None
-        ground = standing.base.on(self.T_camera_world)
+        ground = standing.surface_of(0).on(self.T_camera_world)
         is_free = [
             link.parent == 0
             and stands_free(part.patch.on(poses), ground, self.footage.capture.up, witnesses.tolerance_m)
@@ -127,24 +131,23 @@ class _Search:
             return None
         if standing.fits_a_joint(basis, patch) and not any(is_free):
             return None
-        log.debug("CARRIED?")
         tree = self.tree(rig, self.bases(rig.T_camera_base))
         self.add_blank(tree)
         return tree if len(tree.parts) >= max(len(standing.parts) - sum(is_free), 1) else None
 
     def add_blank(self, tree: Tree) -> None:
-        frames, tried = spread_frames(len(self.footage)), -1
+        tried = -1
         while self.stages.blank_faces and tried < len(tree.parts):
-            tried, rig = len(tree.parts), tree.rig
-            labels = dict(zip(frames, label_frames(self.witnesses, frames, rig.bodies, 2, rig.still), strict=True))
-            tree.offer(blank_bases(labels, tree.changes, self.witnesses, rig.T_camera_base))
+            tried = len(tree.parts)
+            tree.offer(blank_bases(tree.labels(), self.witnesses, tree.rig.T_camera_base))
 
     def aligned(self, mechanism: Mechanism, scales: np.ndarray) -> Mechanism:
         rig, witnesses = mechanism.rig, self.witnesses
         labels = label_frames(witnesses, range(len(witnesses)), mechanism.trusted(witnesses), 2, rig.still)
         labels = [own.without_arms(changes) for own, changes in zip(labels, mechanism.changes, strict=True)]
+        stages = replace(self.stages, cameras=self.stages.cameras or rig.T_camera_room is not None)
         tracks = [self._tracks_of(rig, part) for part in range(len(rig.poses))]
-        return replace(mechanism, rig=adjusted(rig, witnesses, labels, tracks, scales.tolist(), self.stages, self.rng))
+        return replace(mechanism, rig=adjusted(rig, witnesses, labels, tracks, scales.tolist(), stages, self.rng))
 
     def _tracks_of(self, rig: Rig, part: int) -> Tracks:
         others = [rig.poses[rig.links[part - 1].parent]] if part else list(rig.bodies[len(rig.poses) :])
@@ -165,7 +168,6 @@ def _without_idle(mechanism: Mechanism, witnesses: Witnesses) -> Mechanism:
             patch.costs(witnesses, bodies[part, None]) < patch.costs(witnesses, others) - CLEARLY_BETTER
         )
         moves = reach_m(rig.links[part - 1], patch.on(rig.poses[part])[:, :3]) > LEAST_MOTION * witnesses.tolerance_m
-        log.debug("part %d own %.2f moves %s", part, own_share, moves)
         is_kept[part] = moves and own_share > _LEAST_OWN_SHARE
     is_kept = is_kept[: len(rig.poses)]
     if not is_kept[1:].any():

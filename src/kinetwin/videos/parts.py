@@ -1,6 +1,5 @@
 """One motion basis as a part on a given parent: its joint, its value in every keyframe, and whether to believe it."""
 
-import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,8 +18,6 @@ from kinetwin.videos.labelling import Labels
 from kinetwin.videos.patches import Patch
 from kinetwin.videos.plausibility import is_mounted
 from kinetwin.videos.tracks import Tracks
-
-log = logging.getLogger(__name__)
 
 LEAST_MOTION = 5  # tolerances
 _FITTED_TRACKS = 120
@@ -75,14 +72,6 @@ class PartMaker:
             misfits["revolute"] = max(2 * misfits["revolute"], 3 * self.allowed)
         best = min(misfits, key=lambda key: misfits[key])
         fit, free = fits[best], typical_misfit(some, basis.poses)
-        if len(some) > 40:
-            log.debug(
-                "%d tracks on %d %s free %.2f",
-                len(basis.tracks),
-                parent,
-                {k: round(v, 2) for k, v in misfits.items()},
-                free,
-            )
         if misfits[best] > 2 * max(self.allowed, free):
             return None
         # Until its own joint moves, a part that this one carries is tracked as a piece of it.

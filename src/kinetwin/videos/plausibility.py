@@ -19,3 +19,13 @@ def is_mounted(joint: JointMotion, travels: np.ndarray, part: np.ndarray, parent
     radii_m, heights_m = distance_to_line(part, joint.pivot, joint.axis), (part - joint.pivot) @ joint.axis
     line = joint.pivot + np.outer(np.linspace(heights_m.min(), heights_m.max(), 20), joint.axis)
     return bool(radii_m.min() < size_m and nearest.query(line)[0].min() < 0.4 * size_m)
+
+
+def touches(part: np.ndarray, parent: np.ndarray) -> bool:
+    """Roughly, since both are sparse samples."""
+    return bool(len(part) and len(parent) and KDTree(parent).query(part)[0].min() < 0.5 * np.ptp(parent, axis=0).max())
+
+
+def slide_alike(own: JointMotion, other: JointMotion) -> bool:
+    """Any drawer slides against its neighbour as well as against the base."""
+    return own.type == other.type == "prismatic" and abs(own.axis @ other.axis) > 0.9

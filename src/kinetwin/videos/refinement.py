@@ -1,6 +1,5 @@
 """Articulat3D's two stages on the Gaussians: soft weights over free motion bases, then hard parts on joints."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -22,8 +21,6 @@ from kinetwin.videos.bodies import Sights
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.settings import Stages
-
-log = logging.getLogger(__name__)
 
 _WEIGHT_STEPS, _KINEMATIC_STEPS = 40, 80
 _LAST_ROUNDS = (80, (1.0, 0.7)), (160, (0.7, 0.1))  # most steps, and the rates' range
@@ -54,7 +51,6 @@ def refine(
     if stages.kinematics:
         moved = run.jointed(gaussians, assignment)
         rig = min(rig, moved, key=lambda one: _misfit(one, bodies, list(sights.views), witnesses))
-        log.debug("Gaussian joints kept: %s", rig is moved)
 
     parts = assignment.parts(surfels, rig.poses, witnesses)
     bodies = [surfels[parts == part] for part in range(len(bodies))]
@@ -117,7 +113,7 @@ class _Run:
 
         groups = [assignment.parameter_group(), self._pose_group(gaussians, [*joints.parameters, nudges])]
         self._descend(gaussians, groups, posed, penalty, _KINEMATIC_STEPS, after_step=cool)
-        links = [replace(link, travels=link.travels - link.travels[0]) for link in joints.fitted()]
+        links = joints.fitted()
         return replace(
             rig, T_camera_base=twisted(rig.T_camera_base, (units * nudges).double().numpy(force=True)), links=links
         )

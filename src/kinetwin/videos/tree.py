@@ -1,28 +1,23 @@
 """From motion bases to a tree of parts. A basis is a part if, on a joint, it explains surface that none yet does."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from kinetwin.kinematics.motion import JointMotion
 from kinetwin.videos.bases import Basis
-from kinetwin.videos.labelling import label_frames
+from kinetwin.videos.labelling import Labels, label_frames
 from kinetwin.videos.parts import Part, PartMaker
 from kinetwin.videos.patches import Patch, spread_frames
-from kinetwin.videos.plausibility import is_mounted
+from kinetwin.videos.plausibility import is_mounted, slide_alike, touches
 from kinetwin.videos.rig import Rig
-from kinetwin.videos.rigidity import is_known
-
-log = logging.getLogger(__name__)
+from kinetwin.videos.rigidity import is_known, only_in
 
 CLEARLY_BETTER = 0.25  # in the cost of a spot
 _EXPLAINED = -0.6  # likewise
 # A few tracks and a free value per keyframe can explain some of anything, so the fewer, the more is asked.
 _TRACKS, _GAINS = (20, 100), (0.7, 0.3)
-_PLAIN_GAIN = 0.7
+_PLAIN_GAIN, _CONTESTED = 0.7, 0.6
 _ARM_SHARE, _LEAST_GONE = 0.3, 0.1
 _FEWEST_SPOTS = 60  # of a part, in all the keyframes that are sampled
 
@@ -37,11 +32,8 @@ class _Waiting:
 class Tree:
     def __init__(self, rig: Rig, maker: PartMaker, most_joints: int, rng: np.random.Generator) -> None:
         self.rig, self._maker, self._most_joints, self._rng = rig, maker, most_joints, rng
-        self.changes, self._witnesses, self._frames = maker.changes, maker.witnesses, spread_frames(len(maker.changes))
-        self.base = Patch.of_label(
-            {frame: maker.changes[frame] for frame in self._frames}, 0, maker.witnesses.maps, 8000, rng
-        )
-        self._base_points = self.base.on(rig.poses[0])[:, :3]
+        self.changes, self._witnesses = maker.changes, maker.witnesses
+        self._base_points = self.surface_of(0).on(rig.poses[0])[:, :3]
         self.parts: list[Part] = []
         self._waiting: list[_Waiting] = []
 
@@ -54,7 +46,7 @@ class Tree:
             parents, entry.tried = range(entry.tried, len(self.rig.poses)), len(self.rig.poses)
             least = float(np.interp(len(entry.basis.tracks), _TRACKS, _GAINS))
             costs, found = entry.patch.costs(self._witnesses, self.rig.bodies), []
-            for parent in parents if np.sum(costs > _EXPLAINED) > least * len(costs) else ():
+            for parent in parents if np.sum(costs > _EXPLAINED) > _CONTESTED * least * len(costs) else ():
                 if (option := self._on(parent, entry, least)) is not None:
                     found.append(option)
                     if parent == 0 and option[0] > _PLAIN_GAIN:
@@ -62,6 +54,15 @@ class Tree:
             if found:
                 self._take(*max(found, key=lambda option: option[0] - 0.1 * (option[1].parent > 0)))
                 self._waiting = [one for one in self._waiting if one is not entry]
+
+    def labels(self) -> dict[int, Labels]:
+        """Of a few keyframes, without the arms."""
+        frames = spread_frames(len(self.changes))
+        grids = label_frames(self._witnesses, frames, self.rig.bodies, 2, self.rig.still)
+        return {frame: own.without_arms(self.changes[frame]) for frame, own in zip(frames, grids, strict=True)}
+
+    def surface_of(self, part: int) -> Patch:
+        return Patch.of_label(self.labels(), part, self._witnesses.maps, 8000, self._rng)
 
     @property
     def waiting(self) -> list[Basis]:
@@ -83,67 +84,49 @@ class Tree:
         """The part, and the share of its surface that it newly explains."""
         above = self.rig.poses[parent]
         mount = self.parts[parent - 1].patch.on(above)[:, :3] if parent else self._base_points
-        if parent and not (
-            len(entry.basis.tracks) >= _TRACKS[0] and self._touches(entry.patch.on(above)[:, :3], mount)
-        ):
+        if parent and (len(entry.basis.tracks) < _TRACKS[0] or not touches(entry.patch.on(above)[:, :3], mount)):
             return None
         # A shadow slides over surface that stays where it is. So do the markings of a globe, but they are many.
         is_flush = len(entry.patch.gone_from(self._witnesses, above)) <= _LEAST_GONE * len(entry.patch)
         if is_flush and len(entry.basis.tracks) < _TRACKS[1]:
             return None
-        if not (part := self._maker.jointed(entry.basis, entry.patch, parent, above, mount)):
-            return None
-        if parent and _slide_alike(part.fit.joint, self.parts[parent - 1].fit.joint):
+        part = self._maker.jointed(entry.basis, entry.patch, parent, above, mount)
+        if not part or (parent and slide_alike(part.fit.joint, self.parts[parent - 1].fit.joint)):
             return None
         poses = part.patch.trusted(self._witnesses, part.poses, most_doubted=0.15)
-        gains = part.patch.costs(self._witnesses, self.rig.bodies) - part.patch.costs(self._witnesses, poses[None])
-        gain = float(np.mean(gains > CLEARLY_BETTER))
-        if gain > 0.5 * least:
-            log.debug(
-                "  %d on %d gain %.2f range %.2f", len(entry.basis.tracks), parent, gain, np.ptp(part.fit.travels)
-            )
-        if gain < least:
+        if (gain := self._gain(part.patch, poses)) < least or not (surface := self._surface(part, poses)):
             return None
-
-        label, maps = len(self.rig.bodies), self._witnesses.maps
-        grids = label_frames(
-            self._witnesses, self._frames, np.concatenate([self.rig.bodies, [poses]]), 2, self.rig.still
-        )
-        labels = dict(zip(self._frames, grids, strict=True))
-        surface = Patch.of_label(labels, label, maps, 100, self._rng)
-        if self.is_arm(surface, 2 * _ARM_SHARE):
-            return None
-        labels = {frame: own.without_arms(self.changes[frame]) for frame, own in labels.items()}
-        surface = Patch.of_label(labels, label, maps, 100, self._rng)
         surface = part.patch if is_flush else surface.gone_from(self._witnesses, above)
-        if len(points := surface.on(part.poses)[:, :3]) < _FEWEST_SPOTS:
-            log.debug("  limb %d", len(points))
-            return None
-        if not is_mounted(part.fit.joint, part.fit.travels, points, mount):
-            log.debug("  unmounted")
+        points = surface.on(part.poses)[:, :3]
+        if len(points) < _FEWEST_SPOTS or not is_mounted(part.fit.joint, part.fit.travels, points, mount):
             return None
         return gain, self._maker.completed(part, entry.basis, surface)
 
-    def _touches(self, points: np.ndarray, mount: np.ndarray) -> bool:
-        return bool(
-            len(points) and len(mount) and KDTree(mount).query(points)[0].min() < 0.5 * np.ptp(mount, axis=0).max()
-        )
+    def _gain(self, patch: Patch, poses: np.ndarray) -> float:
+        """What a neighbour that moves nearly alike explains as well is mostly left out of the share."""
+        before = patch.costs(self._witnesses, self.rig.bodies)
+        is_better = patch.costs(self._witnesses, poses[None]) < before - CLEARLY_BETTER
+        return float(is_better.sum() / max(np.sum(is_better | (before > _EXPLAINED)), _CONTESTED * len(before), 1))
+
+    def _surface(self, part: Part, poses: np.ndarray) -> Patch | None:
+        """None for an arm. Taken where the part is tracked: a value by depth alone may be off, and refute rims."""
+        tracked, label, maps = np.flatnonzero(part.is_tracked), len(self.rig.bodies), self._witnesses.maps
+        frames = tracked[spread_frames(len(tracked))].tolist()
+        bodies = np.array([*self.rig.bodies, only_in(part.is_tracked, poses)])
+        labels = dict(zip(frames, label_frames(self._witnesses, frames, bodies, 2, self.rig.still), strict=True))
+        if self.is_arm(Patch.of_label(labels, label, maps, 100, self._rng), 2 * _ARM_SHARE):
+            return None
+        labels = {frame: own.without_arms(self.changes[frame]) for frame, own in labels.items()}
+        return Patch.of_label(labels, label, maps, 100, self._rng)
 
     def _take(self, gain: float, part: Part) -> None:
         links = self.rig.links
         for index, old in enumerate(self.parts):
             if whole := self._maker.spliced(old, part):
-                log.debug("SPLICED into %d", index + 1)
                 if all(link.parent != index + 1 for link in links):  # or what it carries would have to be found again
                     self.parts[index] = whole
                     self.rig = replace(self.rig, links=[*links[:index], whole.link(gain), *links[index + 1 :]])
                 return
         if len(links) < self._most_joints:
-            log.debug("TAKEN %s on %d range %.2f", part.fit.joint.type, part.parent, np.ptp(part.fit.travels))
             self.parts.append(part)
             self.rig = self.rig.with_link(part.link(gain))
-
-
-def _slide_alike(own: JointMotion, other: JointMotion) -> bool:
-    """Any drawer slides against its neighbour as well as against the base."""
-    return own.type == other.type == "prismatic" and abs(own.axis @ other.axis) > 0.9
