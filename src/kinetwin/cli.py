@@ -64,12 +64,12 @@ def video(
     overwrite: bool = False,
     settings: Annotated[VideoSettings, Parameter(name="*")] = VideoSettings(),  # noqa: B008
 ) -> None:
-    """Make a twin from one recording with depth, in which someone opens the object.
+    """Make a twin from one video in which someone opens the object.
 
     Parameters
     ----------
     recording
-        A scanning app's export, as a file, a folder or a ZIP.
+        A scanning app's export with depth, a movie, or a folder of frames.
     output
         The twin folder to write.
     overwrite

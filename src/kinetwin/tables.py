@@ -33,6 +33,12 @@ def print_joints(twin: Twin) -> None:
     _print(["joint", "type", "parent", "axis", "range", "support"], rows)
     if not twin.is_metric:
         print("The scale is assumed. Set the real one with `kinetwin edit TWIN --size METRES`.")
+    if twin.is_shape_assumed:
+        print("The shape is assumed. To have it measured, film again and walk past the object while it is opened.")
+    if twin.first_camera and any(joint.support and joint.support.is_weak for joint in twin.joints):
+        print(
+            "The video hardly determines a WEAK joint. Film again from the side, and open that part slowly and fully."
+        )
 
 
 def print_errors(errors: dict[str, JointError | None], found: int) -> None:

@@ -51,6 +51,17 @@ def read_all(states: Sequence[tuple[ModuleType, Location]], settings: ReadSettin
     ]
 
 
+def plain_footage(path: Path) -> list[Location]:
+    """A movie or its frames in order, or nothing where the path holds a format with depth."""
+    from kinetwin.captures.pictures import recognise_pictures  # slow to load
+
+    try:
+        recognise(path)
+    except InputError:
+        return recognise_pictures(path)
+    return []
+
+
 def read_recording(path: Path, settings: ReadSettings) -> tuple[Recording, str]:
     """One recording's list of frames, and the name of its format."""
     (reader, file), *others = recognise(path)

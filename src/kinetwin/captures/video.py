@@ -12,14 +12,14 @@ from kinetwin.captures.pixels import decoding, require_small
 
 def count_frames(file: Location) -> int:
     """Those that will decode, whatever the header claims. Only packets are read."""
-    with _opened(file) as container:
+    with opened(file) as container:
         return sum(bool(packet.size and not packet.is_discard) for packet in container.demux(video=0))
 
 
 def read_frames(file: Location, places: Sequence[int]) -> Iterator[Image.Image]:
     """In one pass, for ascending places. The pixels are as stored."""
     wanted = set(places)
-    with _opened(file) as container:
+    with opened(file) as container:
         for place, frame in enumerate(container.decode(video=0)):
             if place in wanted:
                 yield frame.to_image()
@@ -29,9 +29,13 @@ def read_frames(file: Location, places: Sequence[int]) -> Iterator[Image.Image]:
 
 
 @contextmanager
-def _opened(file: Location) -> Iterator[av.container.InputContainer]:
-    # The format is named, since a playlist under this name could make FFmpeg open other files or addresses.
-    with decoding(file), file.open("rb") as data, av.open(data, "r", format="mov") as container:
+def opened(file: Location) -> Iterator[av.container.InputContainer]:
+    # The formats are named, since a playlist under this name could make FFmpeg open other files or addresses.
+    with (
+        decoding(file),
+        file.open("rb") as data,
+        av.open(data, "r", options={"format_whitelist": "mov,avi,matroska"}) as container,
+    ):
         stream = container.streams.video[0]
         require_small((stream.width, stream.height), file)
         stream.thread_type = "AUTO"

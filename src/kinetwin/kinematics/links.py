@@ -26,6 +26,17 @@ class Link:
     def at(self, travel: float) -> JointMotion:
         return replace(self.joint, travel=float(travel))
 
+    def moved(self, T_new_old: np.ndarray) -> "Link":
+        return replace(self, joint=self.joint.moved(T_new_old), rival=self.rival and self.rival.moved(T_new_old))
+
+    def scaled(self, scale: float) -> "Link":
+        """In a world that is so many times the size."""
+        travels, joint = (
+            self.travels * (scale if self.joint.type == "prismatic" else 1),
+            replace(self.joint, pivot=scale * self.joint.pivot),
+        )
+        return replace(self, joint=joint, travels=travels, rival=self.rival and self.rival.scaled(scale))
+
     def on(self, parent: int) -> "Link":
         return replace(self, parent=parent, rival=self.rival and self.rival.on(parent))
 

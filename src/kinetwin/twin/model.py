@@ -34,6 +34,7 @@ class Twin:
     simulation: SimulationSettings = field(default_factory=SimulationSettings)
     frames: list[Frame] = field(default_factory=list)  # a few of the input's, to hold the twin against
     first_camera: Camera | None = None  # of a video: the lens of its first frame, at full size
+    is_shape_assumed: bool = False  # boxes stand in for surface that the input could not measure
 
     @property
     def base(self) -> str:
@@ -55,6 +56,7 @@ class Twin:
         mass = ["mass"] * (self.simulation.mass is None)
         return [
             *["scale"] * (not self.is_metric),
+            *["shape"] * self.is_shape_assumed,
             *mass,
             "inertia",
             "effort",

@@ -118,6 +118,7 @@ def load_twin(folder: str | os.PathLike[str]) -> Twin:
         # People may well delete the frames before they pass a twin on.
         [_frame(record, root) for record in manifest.frames if (root / record.image).exists()],
         _camera(manifest.first_camera, np.eye(4)) if manifest.first_camera else None,
+        "shape" in manifest.assumed,
     )
 
 

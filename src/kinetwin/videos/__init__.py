@@ -1,1 +1,1 @@
-"""A twin from one recording with depth, after Articulat3D."""
+"""A twin from one video, after Articulat3D."""

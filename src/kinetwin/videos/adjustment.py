@@ -1,7 +1,6 @@
 """Gauss-Newton on camera poses, axes, pivots and per-frame values at once, by depth, markings and tracks."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +8,11 @@ from scipy.linalg import cho_factor, cho_solve
 
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.rigid import distance_to_line
-from kinetwin.geometry.trajectories import adjoints, inverses, paths, twisted
-from kinetwin.kinematics.links import from_first_state
-from kinetwin.kinematics.tree import subtree
+from kinetwin.geometry.trajectories import adjoints, inverses, paths
 from kinetwin.registration.equations import grouped_equations
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.labelling import Labels
+from kinetwin.videos.parameters import block_diagonal, effects_on, freedoms, parameter_starts, stepped
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import track_equations
 from kinetwin.videos.settings import Stages
@@ -42,20 +40,20 @@ def adjusted(
         [own.spots(surface, part, _PART_SPOTS if part else _BASE_SPOTS, rng) for part in parts]
         for own, surface in zip(labels, witnesses.maps, strict=True)
     ]
-    pairs, starts = _pairs(count), _parameter_starts(rig)
+    pairs, starts = _pairs(count), parameter_starts(rig)
     levers = _levers_m(rig, spots) / witnesses.depth_m
     prior = _prior(rig, stages.acceleration * levers, witnesses.depth_m)
     offsets = np.zeros(6 * count)
     for scale in scales:
         systems = _pair_systems(rig.poses, witnesses, spots, pairs, scale)
         values = np.concatenate(
-            [offsets, *(np.r_[link.travels, np.zeros(_freedoms(link.joint.type))] for link in rig.links)]
+            [offsets, *(np.r_[link.travels, np.zeros(freedoms(link.joint.type))] for link in rig.links)]
         )
         hessian, gradient = prior.toarray(), prior @ values
         for part in parts:
-            effects = _effects(rig, part, starts)
+            effects = effects_on(rig, part, starts)
             rows = _differences(rig.poses[part], pairs) @ effects
-            hessian += (rows.T @ _diagonal(systems[:, part, :6, :6]) @ rows).toarray()
+            hessian += (rows.T @ block_diagonal(systems[:, part, :6, :6]) @ rows).toarray()
             gradient += rows.T @ systems[:, part, :6, 6].ravel()
             if len(tracks[part]):
                 _add_tracks(hessian, gradient, tracks[part], rig.poses[part], effects, _TRACK_WORTH * scale**2)
@@ -64,29 +62,8 @@ def adjusted(
             damping[start : start + count] += _STEADINESS * lever**2
         damping[: 6 * count] += hessian.trace() * (not stages.cameras)
         step = -cho_solve(cho_factor(hessian + np.diag(damping), check_finite=False), gradient)
-        rig, offsets = _stepped(rig, np.split(step, starts[1:-1])), offsets + step[: 6 * count]
+        rig, offsets = stepped(rig, step), offsets + step[: 6 * count]
     return rig
-
-
-def _freedoms(joint_type: str) -> int:
-    return 4 if joint_type == "revolute" else 2
-
-
-def _parameter_starts(rig: Rig) -> np.ndarray:
-    """A twist per camera, then per link a travel per keyframe and the changes of its axis."""
-    count = len(rig.T_camera_base)
-    return np.cumsum([0, 6 * count, *(count + _freedoms(link.joint.type) for link in rig.links)])
-
-
-def _stepped(rig: Rig, steps: list[np.ndarray]) -> Rig:
-    count = len(rig.T_camera_base)
-    links = [
-        replace(link, joint=link.joint.stepped(np.r_[0, own[count:]]), travels=link.travels + own[:count])
-        for link, own in zip(rig.links, steps[1:], strict=True)
-    ]
-    return replace(
-        rig, T_camera_base=twisted(rig.T_camera_base, steps[0].reshape(-1, 6)), links=from_first_state(links)
-    )
 
 
 def _pairs(count: int) -> np.ndarray:
@@ -117,29 +94,12 @@ def _pair_systems(
     return np.array([one for chunk in chunks for one in chunk])
 
 
-def _effects(rig: Rig, part: int, starts: np.ndarray) -> sparse.csr_array:
-    """(6T, parameters): the twist that each parameter gives the part, in each keyframe's camera."""
-    count = len(rig.T_camera_base)
-    columns = [sparse.eye_array(6 * count)]
-    for index, link in enumerate(rig.links, 1):
-        if part in subtree(index, ((child, one.parent) for child, one in enumerate(rig.links, 1))):
-            twists = adjoints(rig.poses[link.parent]) @ link.joint.twists_at_each(link.travels)
-            columns += [_diagonal(twists[..., :1]), sparse.csr_array(twists[..., 1:].reshape(6 * count, -1))]
-        else:
-            columns.append(sparse.csr_array((6 * count, starts[index + 1] - starts[index])))
-    return sparse.hstack(columns, format="csr")
-
-
 def _differences(poses: np.ndarray, pairs: np.ndarray) -> sparse.csr_array:
     """(6P, 6T): from a twist per keyframe to that of each pair's spots, as its second camera sees them."""
     carried = adjoints(poses[pairs[:, 1]] @ inverses(poses[pairs[:, 0]]))
     blocks = np.stack([-carried, np.broadcast_to(np.eye(6), carried.shape)], 1).reshape(-1, 6, 6)
     layout = pairs.ravel(), 2 * np.arange(len(pairs) + 1)
     return sparse.bsr_array((blocks, *layout), (6 * len(pairs), 6 * len(poses))).tocsr()
-
-
-def _diagonal(blocks: np.ndarray) -> sparse.csr_array:
-    return sparse.bsr_array((np.ascontiguousarray(blocks), np.arange(len(blocks)), np.arange(len(blocks) + 1))).tocsr()
 
 
 def _add_tracks(
@@ -154,7 +114,9 @@ def _add_tracks(
     used = np.unique(effects.indices)
     effects = effects[:, used]
     coupled = couplings.reshape(len(couplings), -1) @ effects
-    hessian[np.ix_(used, used)] += worth * ((effects.T @ _diagonal(blocks) @ effects).toarray() - coupled.T @ coupled)
+    hessian[np.ix_(used, used)] += worth * (
+        (effects.T @ block_diagonal(blocks) @ effects).toarray() - coupled.T @ coupled
+    )
     gradient[used] += worth * (effects.T @ slopes.ravel())
 
 
@@ -178,6 +140,6 @@ def _prior(rig: Rig, levers: np.ndarray, depth_m: float) -> sparse.csr_array:
     for link, lever in zip(rig.links, levers, strict=True):
         blocks += [
             sparse.csr_array(_STEADINESS * lever**2 * bends.T @ bends),
-            sparse.csr_array((_freedoms(link.joint.type),) * 2),
+            sparse.csr_array((freedoms(link.joint.type),) * 2),
         ]
     return sparse.block_diag(blocks, format="csr")

@@ -30,7 +30,7 @@ from kinetwin.videos.rig import Rig
 log = logging.getLogger(__name__)
 
 _FUSED_FRAMES = 40
-_LEAST_PIECE = 0.03  # of a part's largest
+_LEAST_PIECE, _LEAST_FAR_PIECE = 0.03, 0.4  # of a part's largest
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,16 @@ class Sights:
             lambda own: surfels_of(own, sampling.spacing_m, sampling.pixel_m, sampling.noise_m), views
         ), sampling
 
+    def above(self, plane: np.ndarray, some: np.ndarray) -> "Sights":
+        """Without what some parts have under a plane in the base's frame."""
+        parts = {frame: own.copy() for frame, own in self.parts.items()}
+        for own, view in zip(parts.values(), self.of_part(0), strict=True):
+            is_theirs = np.isin(own, some)
+            own[is_theirs] = np.where(
+                replace(view, keep=is_theirs).points() @ plane[:3] + plane[3] > 0, own[is_theirs], NOTHING
+            )
+        return replace(self, parts=parts)
+
     def only(self, is_kept: np.ndarray) -> "Sights":
         """With some of the parts, and all that carry those."""
         is_kept = is_kept.copy()
@@ -66,6 +76,13 @@ class Sights:
             is_kept[link.parent] |= is_kept[part]
         numbers = np.r_[np.where(is_kept, np.cumsum(is_kept) - 1, NOTHING), NOTHING, NOTHING].astype(np.int8)
         return Sights(self.rig.only(is_kept), self.views, {frame: numbers[own] for frame, own in self.parts.items()})
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    sights: Sights
+    bodies: list[Surfels]  # per part, as in the first keyframe
+    spacing_m: float
 
 
 def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sights:
@@ -115,6 +132,10 @@ def cut_from_room(
     room = replace(capture, views=views, witnesses=views)
     regions = ([pick.region([room], scene)] if pick else []) + ([crop] if crop else [])
     if cuts := cut_out([room], scene, regions, rng):
+        # A floor fits any part that slides or turns along it. But a part may also be thin, and lie on it.
+        floor = cuts[0].floor
+        stands_clear = [floor is not None and np.mean(body.points @ floor[:3] + floor[3] > 0) > 0.4 for body in moving]
+        sights = sights.above(floor, np.flatnonzero(stands_clear) + 1) if floor is not None else sights
         parts = {
             frame: np.where((own == 0) & ~view.keep, np.int8(NOTHING), own)
             for (frame, own), view in zip(sights.parts.items(), cuts[0].views, strict=True)
@@ -123,18 +144,23 @@ def cut_from_room(
     return sights.only(np.array([True, *(within(regions, body.points).mean() > 0.3 for body in moving)])), capture
 
 
-def cleaned(bodies: list[Surfels], spacing_m: float, is_cut_out: bool) -> list[Surfels]:
+def fused(sights: Sights, is_cut_out: bool) -> Surfaces:
     """Without the specks that a few wrong pixels leave, and the clutter that only an arm had joined to the object."""
+    bodies, sampling = sights.bodies()
+    spacing_m = sampling.spacing_m
     if min(map(len, bodies)) < FEWEST_SURFELS or len(bodies) == 1:
         raise NothingMovedError("Nothing moved on a joint. Something moved, but only as a whole")
 
     def whole(body: Surfels) -> Surfels:
         group = touching(body.points, 3 * spacing_m)
         sizes = np.bincount(group, body.weights)
-        return body[sizes[group] > _LEAST_PIECE * sizes.max()]
+        main = body.points[group == sizes.argmax()]
+        is_near = rigid.length(body.points - main.mean(0)) < 1.2 * np.ptp(main, axis=0).max()
+        least = np.where(np.bincount(group, is_near) > 0, _LEAST_PIECE, _LEAST_FAR_PIECE)
+        return body[(sizes > least * sizes.max())[group]]
 
     base, *moving = bodies[0], *parallel_map(whole, bodies[1:])
-    return [base if is_cut_out else base[~clutter(base, moving, spacing_m)], *moving]
+    return Surfaces(sights, [base if is_cut_out else base[~clutter(base, moving, spacing_m)], *moving], spacing_m)
 
 
 def lighting_of(sights: Sights, witnesses: Witnesses) -> Lighting:

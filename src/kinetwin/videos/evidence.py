@@ -25,7 +25,7 @@ _FAINT = 0.012  # of contrast
 class Witnesses:
     """The keyframes, as judges of where surface was."""
 
-    def __init__(self, maps: Sequence[DepthMap], T_camera_world: np.ndarray) -> None:
+    def __init__(self, maps: Sequence[DepthMap], T_camera_world: np.ndarray, least_tolerance: float = 0.0) -> None:
         self.maps, self._T_camera_world = maps, T_camera_world
         self.depth_m = float(np.median([np.median(one.samples.points[:, 2]) for one in maps if len(one.samples)] or 1))
         # On a thin object every pixel is near an edge and seems noisy, but the next frame still agrees with it.
@@ -36,7 +36,7 @@ class Witnesses:
         camera_moves = np.median(length(steps[:, :3, 3])) > 1e-3 * self.depth_m  # or its frames share their errors
         apart = 2 * np.median(gaps[np.isfinite(gaps)]) if np.isfinite(gaps).any() and camera_moves else np.inf
         self.noise = float(min(depth_noise_m([one.view for one in maps]) / self.depth_m, apart))  # a share of the depth
-        self.tolerance = max(1.3 / maps[0].view.camera.fx, 4 * self.noise)
+        self.tolerance = max(1.3 / maps[0].view.camera.fx, 4 * self.noise, least_tolerance)
 
     @property
     def tolerance_m(self) -> float:

@@ -11,6 +11,7 @@ from kinetwin.videos.anchors import ANCHOR, anchors_at, pull_to_anchors
 
 _WINDOW_PX = 11
 _FINE_PX, _COARSE_PX = 5, 15  # between seeds: around edges in depth, and on wide flat surface
+_PLAIN_PX = 7
 _MOST_FINE_SEEDS = 2500
 _FAINT = 0.08  # a difference in log brightness that counts as full contrast
 _LEAST_CORNER = 0.002
@@ -30,13 +31,17 @@ class Look:
 
     @staticmethod
     def of(view: View) -> "Look":
-        grey = cv2.cvtColor(view.finest_colour, cv2.COLOR_RGB2GRAY)
+        grey, texture = _textured(view.finest_colour)
         size = grey.shape[::-1]
         depth_m = cv2.resize(np.where(view.keep, view.depth_m, 0), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        own, around = (cv2.log(one.astype(np.float32) + 12) for one in (grey, cv2.medianBlur(grey, 9)))
-        contrast = cv2.GaussianBlur(np.tanh((own - around) / _FAINT), (0, 0), 0.8)
-        texture = (128 + 127 * contrast).astype(np.uint8)
         return Look(grey, texture, depth_m, *_seeds(texture, depth_m))
+
+    @staticmethod
+    def plain(picture: np.ndarray) -> "Look":
+        """With no depth to say what stands out, seeds are close everywhere."""
+        grey, texture = _textured(picture)
+        seeds = _best_per_cell(cv2.cornerMinEigenVal(texture, 7), _PLAIN_PX).astype(np.float32)
+        return Look(grey, texture, np.ones(grey.shape, np.float32), seeds, np.full(len(seeds), _PLAIN_PX))
 
 
 class Follower:
@@ -98,6 +103,12 @@ class Follower:
         self.pixels, self._velocities = np.vstack([self.pixels, new]), np.vstack([self._velocities, 0 * new])
         self._anchors = np.concatenate([self._anchors, anchors_at(look.texture, new)])
         self._seeded += len(new)
+
+
+def _textured(colour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
+    own, around = (cv2.log(one.astype(np.float32) + 12) for one in (grey, cv2.medianBlur(grey, 9)))
+    return grey, (128 + 127 * cv2.GaussianBlur(np.tanh((own - around) / _FAINT), (0, 0), 0.8)).astype(np.uint8)
 
 
 def _matched(before: Look, after: Look, pixels: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,14 +27,14 @@ from kinetwin.geometry.trajectories import inverses
 from kinetwin.geometry.views import Camera, View, depth_noise_m
 from kinetwin.registration.odometry import Sighted, tracked
 from kinetwin.registration.overlap import DepthMap, depth_maps
-from kinetwin.videos.flow import Follower, Look
+from kinetwin.videos.flow import Look
+from kinetwin.videos.keyframes import Keyframe, Keyframes
 from kinetwin.videos.learned_tracks import LearnedTracks
 from kinetwin.videos.tracks import FEWEST_SIGHTINGS, Sightings, Tracks
 
 log = logging.getLogger(__name__)
 
 MOST_KEYFRAMES = 200
-_IDLE_PX = 0.1  # the progress of a frame in which nothing moves
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Footage:
     numbers: np.ndarray  # per keyframe, its place among the frames that decoded
     first_camera: Camera  # at the full size of its image
     tracks: Tracks
+    is_shape_assumed: bool = False  # the depth is drawn, not measured
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -57,16 +58,6 @@ class Footage:
         return inverses(np.array([view.camera.T_world_camera for view in self.capture.views]))
 
 
-@dataclass(frozen=True)
-class _Keyframe:
-    place: int  # in the recording
-    number: int
-    progress_px: float
-    view: View
-    ids: np.ndarray
-    pixels: np.ndarray
-
-
 def read_footage(path: Path, settings: ReadSettings, tracks_file: Path | None, follows: bool = True) -> Footage:
     recording, format_name = read_recording(path, settings)
     learned = LearnedTracks.read(tracks_file, len(recording.frames)) if tracks_file else None
@@ -78,7 +69,7 @@ def read_footage(path: Path, settings: ReadSettings, tracks_file: Path | None, f
             f"{recording.name}: a video needs {FEWEST_SIGHTINGS} frames with depth, and this has {len(keyframes)}."
             " For single states, use `kinetwin scan`"
         )
-    views = [one.view for one in keyframes]
+    places, views = [one.content[0] for one in keyframes], [one.content[1] for one in keyframes]
     if recording.has_poses:
         require_depth_unit(recording, views)
     else:
@@ -86,10 +77,10 @@ def read_footage(path: Path, settings: ReadSettings, tracks_file: Path | None, f
     views, noise_m = with_empty_space(recording, views, is_masked), depth_noise_m(views)
 
     if learned:
-        sightings = learned.sightings([one.place for one in keyframes], views, noise_m)
+        sightings = learned.sightings(places, views, noise_m)
     else:
-        sightings = parallel_map(lambda one: Sightings.lifted(one.ids, one.pixels, one.view, noise_m), keyframes)
-    first = recording.frames[keyframes[0].place]
+        sightings = parallel_map(lambda one: Sightings.lifted(one.ids, one.pixels, one.content[1], noise_m), keyframes)
+    first = recording.frames[places[0]]
     size = image_size(recording, first)
     source = Source(format_name, count, size, recording.depth_unit_m, recording.has_poses, None, unit_m)
     capture = Capture(
@@ -99,27 +90,21 @@ def read_footage(path: Path, settings: ReadSettings, tracks_file: Path | None, f
     return Footage(capture, np.array([one.number for one in keyframes]), first_camera, Tracks.of(sightings))
 
 
-def _watched(recording: Recording, follows: bool) -> tuple[list[_Keyframe], int, bool]:
-    """Keyframes about evenly spread over what happens, how many frames decoded, and whether they have masks."""
-    keyframes: list[_Keyframe] = []
-    follower, progress_px, count, is_masked = Follower(), 0.0, 0, False
+def _watched(recording: Recording, follows: bool) -> tuple[list[Keyframe[tuple[int, View]]], int, bool]:
+    """The keyframes with their places in the recording, how many frames decoded, and whether they have masks."""
+    keyframes, shapes, count, is_masked = Keyframes[tuple[int, View]](MOST_KEYFRAMES), set(), 0, False
 
     def digest(view: View, has_mask: bool) -> tuple[View, bool, Look | None]:
         return view, has_mask, Look.of(view) if follows else None
 
     for count, (place, (view, has_mask, look)) in enumerate(decodable_views(recording, digest), 1):
-        if keyframes and view.finest_colour.shape != keyframes[0].view.finest_colour.shape:
+        shapes.add((view.keep.shape, view.finest_colour.shape))
+        if len(shapes) > 1:
             raise InputError(f"{recording.name}: frame {place} is not the size of those before it, so this is no video")
-        if view.keep.sum() < FEWEST_PIXELS:
-            continue
-        if look:
-            follower.advance(look)
-        progress_px, is_masked = progress_px + follower.change_px + _IDLE_PX, is_masked or has_mask
-        keyframes.append(_Keyframe(place, count - 1, progress_px, view, follower.ids, follower.pixels))
-        if len(keyframes) > MOST_KEYFRAMES:
-            marks_px = np.array([one.progress_px for one in keyframes])
-            del keyframes[1 + np.argmin(marks_px[2:] - marks_px[:-2])]
-    return keyframes, count, is_masked
+        if view.keep.sum() >= FEWEST_PIXELS:
+            keyframes.add(count - 1, (place, view), look)
+            is_masked |= has_mask
+    return keyframes.kept, count, is_masked
 
 
 def _with_poses(recording: Recording, views: list[View]) -> list[View]:

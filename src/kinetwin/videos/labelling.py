@@ -21,6 +21,10 @@ class Labels:
     grid: np.ndarray  # int8, for every `stride`th pixel of a keyframe's depth map
     stride: int
 
+    @staticmethod
+    def blank(surface: DepthMap) -> "Labels":
+        return Labels(np.full(surface.view.keep.shape, NOTHING, np.int8), 1)
+
     def pixels(self, is_wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns in the depth map."""
         rows, columns = np.nonzero(is_wanted)

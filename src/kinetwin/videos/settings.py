@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kinetwin.errors import InputError
 from kinetwin.settings import Settings
 
 
@@ -38,6 +39,26 @@ class VideoSettings(Settings):
     kinematics, acceleration, depth-stability, last-refinement."""
     tracks: str = ""
     """An .npz file of 3D tracks from a learned tracker, to use instead of following points here."""
+    size: float | None = None
+    """The real length of the object's longest side when shut, in metres. A video without depth has no scale."""
+    depth_model: str = ""
+    """For a video without depth: a monocular depth network, by name or as a folder, to use instead of stereo."""
+    depth: str = ""
+    """For a video without depth: a folder with a depth map for each frame, in any unit, to use instead of stereo."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size is not None and not 0.005 <= self.size <= 30:
+            raise InputError(f"--size must be from 0.005 to 30 metres, not {self.size}")
+        if self.depth and self.depth_model:
+            raise InputError("Give --depth or --depth-model, not both")
+
+    def require_fit(self, has_depth: bool) -> None:
+        """Refuse the options that are for the other kind of video."""
+        for option in ("depth", "depth_model") if has_depth else ("tracks", "crop", "depth_unit_m", "intrinsics"):
+            if getattr(self, option):
+                kind, this = ("without", "its own") if has_depth else ("with", "none")
+                raise InputError(f"--{option.replace('_', '-')} is for a video {kind} depth, and this has {this}")
 
     @property
     def stages(self) -> Stages:

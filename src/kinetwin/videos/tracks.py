@@ -62,6 +62,13 @@ class Tracks:
         tracks = Tracks(np.r_[0, np.cumsum(counts)], frames[order], points[order], errors_m[order])
         return tracks[np.flatnonzero(counts >= FEWEST_SIGHTINGS)]
 
+    @staticmethod
+    def joined(sets: "Sequence[Tracks]") -> "Tracks":
+        starts = np.r_[0, np.cumsum(np.concatenate([one.counts for one in sets]))]
+        return Tracks(
+            starts, *(np.concatenate([getattr(one, name) for one in sets]) for name in ("frames", "points", "errors_m"))
+        )
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -79,6 +86,17 @@ class Tracks:
     def owners(self) -> np.ndarray:
         """Per sighting, its track."""
         return np.repeat(np.arange(len(self)), self.counts)
+
+    def in_frames(self, chosen: np.ndarray, renumbers: bool = True) -> "Tracks":
+        """The same tracks, with only their sightings in some ascending keyframes."""
+        is_kept = np.isin(self.frames, chosen)
+        starts, frames = np.r_[0, np.cumsum(is_kept)][self.starts], self.frames[is_kept]
+        return Tracks(
+            starts,
+            np.searchsorted(chosen, frames) if renumbers else frames,
+            self.points[is_kept],
+            self.errors_m[is_kept],
+        )
 
     def table(self, keyframes: int) -> tuple[np.ndarray, np.ndarray]:
         """(T, N, 3) points, and (T, N) their expected errors, infinite where a track is not seen."""

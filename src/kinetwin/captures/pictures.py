@@ -1,0 +1,76 @@
+"""Plain footage: a movie, or a folder of its frames, as upright pictures."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from kinetwin.captures.files import Location, contents, open_location, wrappings
+from kinetwin.captures.pixels import decoding, open_image
+from kinetwin.captures.recording import require_few
+from kinetwin.captures.video import opened
+from kinetwin.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MOVIES, IMAGES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm"), (".jpg", ".jpeg", ".png")
+Picture = tuple[np.ndarray, tuple[int, int]]  # reduced RGB pixels, and the full width and height
+
+
+def recognise_pictures(path: Path) -> list[Location]:
+    """The movie, or the frames in order. Nothing if it is neither."""
+    for location in wrappings(open_location(path)):
+        files = [location] if location.is_file() else [one for one in contents(location) if one.is_file()]
+        movies, images = ([one for one in files if one.name.lower().endswith(kinds)] for kinds in (MOVIES, IMAGES))
+        if len(movies) > 1:
+            raise InputError(f"{path}: holds {len(movies)} movies. Name one of them")
+        if movies or len(images) > 1:
+            require_few(len(images), location)
+            return movies or sorted(images, key=as_people_count)
+    return []
+
+
+def read_pictures(files: list[Location], most_side_px: int) -> Iterator[Picture]:
+    """Every frame that decodes. It says how many did, if the footage is damaged."""
+    count, faults = 0, []
+    for file in files:
+        try:
+            for picture in (_movie if file.name.lower().endswith(MOVIES) else _image)(file, most_side_px):
+                count += 1
+                yield picture
+        except InputError as error:
+            faults.append(error)
+    if faults and not count:
+        raise faults[0]
+    if faults:
+        log.warning("Using the %d frames that decode. First, %s", count, faults[0])
+
+
+def _movie(file: Location, most_side_px: int) -> Iterator[Picture]:
+    with opened(file) as container:
+        stream = container.streams.video[0]
+        require_few(stream.frames, file)
+        for frame in container.decode(stream):
+            size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
+            width, height = _reduced(size, most_side_px)
+            pixels = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
+            turns = round(frame.rotation / 90) % 4
+            yield np.ascontiguousarray(np.rot90(pixels, turns)), (size[1], size[0]) if turns % 2 else size
+
+
+def _image(file: Location, most_side_px: int) -> Iterator[Picture]:
+    with decoding(file):
+        image = ImageOps.exif_transpose(open_image(file)).convert("RGB")
+    yield np.asarray(image.resize(_reduced(image.size, most_side_px), Image.Resampling.BOX)), image.size
+
+
+def _reduced(size: tuple[int, int], most_side_px: int) -> tuple[int, int]:
+    shrink = min(most_side_px / max(size), 1)
+    return max(round(shrink * size[0]), 1), max(round(shrink * size[1]), 1)
+
+
+def as_people_count(file: Location) -> list[str | int]:
+    return [int(word) if word.isdecimal() else word for word in re.split(r"(\d+)", file.name.lower())]

@@ -1,0 +1,180 @@
+"""Assumed shapes, for footage with too little parallax: a panel or tray around each part's tracks, on a box."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import trimesh
+
+from kinetwin.geometry import rigid
+from kinetwin.geometry.trajectories import inverses
+from kinetwin.geometry.views import Camera
+from kinetwin.kinematics.links import Link
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.videos.rig import Rig
+
+_WALL = 0.03  # of a part's size
+_DEPTHS = 0.05, 0.1, 0.2, 0.35, 0.5, 0.7  # that the base may have behind a panel, as shares of its shorter side
+_EDGE_SLACK = 0.012  # of the picture
+_TRIMMED, _UPRIGHT_COSINE = 0.025, 0.6
+
+Box = tuple[np.ndarray, np.ndarray]  # rows of axes, and (2, 3) corners along them
+
+
+def assumed_shapes(rig: Rig, points: list[np.ndarray], pictures: list[np.ndarray], camera: Camera) -> list[Mesh]:
+    """Per part, in its own frame, the base first. `points` are of the moving parts."""
+    meshes: dict[int, Mesh] = {}
+    stands, T_base_camera = [], inverses(rig.T_camera_base[:1])[0]
+    slides = {part: link for part, link in enumerate(rig.links) if link.joint.type == "prismatic"}
+    if slides:
+        trays, carcass = _chest(list(slides.values()), [points[part] for part in slides], T_base_camera)
+        meshes, stands = dict(zip(slides, trays, strict=True)), [carcass]
+    for part, link in enumerate(rig.links):
+        if part in slides:
+            continue
+        if panel := _panel(link, points[part]):
+            meshes[part], stand = _solid(panel), _behind(panel, link, rig, pictures, camera)
+        else:
+            meshes[part], stand = _round(link, points[part])
+        stands += [stand] * (link.parent == 0)
+    return [Mesh.joined(stands), *(meshes[part] for part in range(len(rig.links)))]
+
+
+def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarray) -> tuple[list[Mesh], Mesh]:
+    """Open trays that come out towards the camera, and a box around them that is closed between them."""
+    out = links[0].joint.axis * np.sign((T_base_camera[:3, 3] - points[0].mean(0)) @ links[0].joint.axis)
+    right = rigid.unit(T_base_camera[:3, 0] - out * (T_base_camera[:3, 0] @ out))
+    axes, shut, fronts = np.array([right, np.cross(out, right), out]), [], []
+    for link, own in zip(links, points, strict=True):
+        shut.append(min(link.travels * np.sign(link.joint.axis @ out)))
+        ends = np.quantile(own @ axes.T, [_TRIMMED, 1 - _TRIMMED], axis=0)
+        ends[:, 2] = np.quantile(own @ out, 0.75) + shut[-1] - np.array([1.2 * np.ptp(link.travels), 0])
+        fronts.append(ends)
+    for ends in fronts:  # tracks seldom cover a front, and drawers above each other are mostly of one width
+        stack = np.array([one[:, 0] for one in fronts if one[0, 0] < ends[1, 0] and one[1, 0] > ends[0, 0]])
+        ends[:, 0] = stack.min(), stack.max()
+        ends[0, 1] = min(ends[0, 1], ends[1, 1] - 0.12 * np.ptp(ends[:, 0]))
+    whole = np.array([np.min(fronts, axis=(0, 1)), np.max(fronts, axis=(0, 1))])
+    wall_m = _WALL * np.ptp(whole, axis=0).max()
+    whole += 1.5 * wall_m * np.array([[-1, -1, -1], [1, 1, 0]])
+    tops, bottoms = (sorted(ends[end, 1] for ends in fronts) for end in (1, 0))
+    fillers = [
+        _solid(
+            (
+                axes,
+                np.array(
+                    [
+                        [whole[0, 0], low + wall_m / 2, whole[1, 2] - wall_m],
+                        [whole[1, 0], high - wall_m / 2, whole[1, 2]],
+                    ]
+                ),
+            )
+        )
+        for low, high in zip(tops, bottoms[1:], strict=False)
+        if high - low > 2 * wall_m
+    ]
+    trays = [
+        _hollow((axes, ends - np.array([0, 0, travel])), (1, 1)) for ends, travel in zip(fronts, shut, strict=True)
+    ]
+    return trays, Mesh.joined([_hollow((axes, whole), (2, 1)), *fillers])
+
+
+def _panel(link: Link, points: np.ndarray) -> Box | None:
+    """From the hinge to the furthest tracks. None if they lie all round the axis."""
+    axis, offsets = link.joint.axis, points - link.joint.pivot
+    radial = offsets - np.outer(offsets @ axis, axis)
+    if rigid.length(rigid.unit(radial).mean(0)) < 0.6:
+        return None
+    outward = rigid.unit(np.median(radial * rigid.length(radial)[:, None], axis=0))
+    outward = rigid.unit(outward - axis * (outward @ axis))
+    axes = np.array([axis, outward, np.cross(axis, outward)])
+    ends = np.quantile(points @ axes.T, [_TRIMMED, 1 - _TRIMMED], axis=0)
+    ends[:, 2] = np.quantile(points @ axes[2], [0.15, 0.85]) + _WALL * np.ptp(ends[:, :2], axis=0).max() * np.array(
+        [-0.5, 0.5]
+    )
+    ends[0, 1] = link.joint.pivot @ outward
+    return axes, ends
+
+
+def _behind(panel: Box, link: Link, rig: Rig, pictures: list[np.ndarray], camera: Camera) -> Mesh:
+    """What the panel shuts on. That is at the end of its travel where its outline shows while it is away."""
+    (axes, ends), frames = panel, (int(link.travels.argmin()), int(link.travels.argmax()))
+    side_m = np.ptp(ends[:, :2], axis=0).min()
+
+    def box(end: int, share: float) -> Box:
+        T, own = link.at(link.travels[frames[end]]).T, ends.copy()
+        own[:, 2] = np.sort(ends[end, 2] + (2 * end - 1) * np.array([0, share * side_m]))
+        turned = rigid.rotate(T, axes)
+        return turned, own + turned @ T[:3, 3]
+
+    def outlined(shape: Box, frame: int) -> float:
+        pixels = replace(camera, T_world_camera=rigid.invert(rig.T_camera_base[frame])).project(_corners(shape))
+        return _edge_strength(pictures[frame], pixels)
+
+    end = max((0, 1), key=lambda end: outlined(box(end, 0), frames[1 - end]))
+    share = max(
+        _DEPTHS, key=lambda share: outlined(box(end, share), frames[end]) + outlined(box(end, share), frames[1 - end])
+    )
+    if abs(box(end, 0)[0][2, 1]) < _UPRIGHT_COSINE:  # a door hides how deep its cupboard is
+        share = _DEPTHS[-1]
+    return _hollow(box(end, share), (2, 1 - end)) if share > 0.3 else _solid(box(end, share))
+
+
+def _round(link: Link, points: np.ndarray) -> tuple[Mesh, Mesh]:
+    """The tracks' hull, and a foot under its lower pole."""
+    points = points[rigid.length(points - np.median(points, axis=0)).argsort()[: int(0.97 * len(points)) + 1]]
+    down = link.joint.axis * np.copysign(1, link.joint.axis[1])  # the world is the first camera's
+    axes, size_m = rigid.frame_around(down), np.ptp(points, axis=0).max()
+    pole = axes @ link.joint.pivot * [1, 1, 0] + [0, 0, (points @ down).max()]
+    return _mesh(trimesh.convex.convex_hull(points)), _solid(
+        (axes, pole + size_m * np.array([[-0.2, -0.2, 0], [0.2, 0.2, 0.15]]))
+    )
+
+
+def _edge_strength(picture: np.ndarray, pixels: np.ndarray) -> float:
+    """How strongly the picture changes across the outline of some points, each side allowed to be a little off."""
+    if not np.isfinite(pixels).all():
+        return 0.0
+    hull = cv2.convexHull(pixels.astype(np.float32))[:, 0]
+    smooth, slack_px, total = (
+        cv2.GaussianBlur(picture, (0, 0), 1.2).astype(np.float32),
+        round(_EDGE_SLACK * max(picture.shape)),
+        [],
+    )
+    for start, end in zip(hull, np.roll(hull, 1, axis=0), strict=True):
+        across = rigid.unit(end - start)[::-1] * [1, -1]
+        places = (np.linspace(start, end, 40)[:, None] + np.arange(-slack_px, slack_px + 1)[:, None] * across).astype(
+            np.float32
+        )
+        steps = np.abs(
+            np.diff(
+                cv2.remap(smooth, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
+                axis=1,
+            )
+        )
+        total.append((np.sqrt(steps.sum(2)).mean(0).max(), rigid.length(end - start) + 1e-9))
+    strengths, lengths_px = np.transpose(total)
+    return float(np.average(strengths, weights=lengths_px))
+
+
+def _corners(box: Box) -> np.ndarray:
+    return np.stack(np.meshgrid(*box[1].T), -1).reshape(-1, 3) @ box[0]
+
+
+def _solid(box: Box) -> Mesh:
+    shape = _mesh(trimesh.creation.box(bounds=box[1]))
+    return replace(shape, vertices=shape.vertices @ box[0])
+
+
+def _hollow(box: Box, opening: tuple[int, int]) -> Mesh:
+    """Walls on every side but one, given by its axis and end."""
+    (axes, ends), walls = box, []
+    for axis, end in (side for side in np.ndindex(3, 2) if side != opening):
+        own = ends.copy()
+        own[1 - end, axis] = ends[end, axis] + (1 - 2 * end) * _WALL * np.ptp(ends, axis=0).max()
+        walls.append(_solid((axes, own)))
+    return Mesh.joined(walls)
+
+
+def _mesh(shape: trimesh.Trimesh) -> Mesh:
+    return Mesh(np.array(shape.vertices), np.array(shape.faces), np.ones((len(shape.vertices), 3)))

@@ -1,0 +1,59 @@
+"""Keyframes for shapes that are assumed: their depth is drawn, and their colour is the video's."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from kinetwin.compute import parallel_map
+from kinetwin.geometry.rigid import length
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.views import View
+from kinetwin.surfaces.drawing import visible_faces
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.videos.bodies import Sights
+from kinetwin.videos.labelling import NOTHING
+from kinetwin.videos.patches import spread_frames
+from kinetwin.videos.plain.skin import is_skin
+from kinetwin.videos.rig import Rig
+
+_FRAMES, _CELLS = 24, 30_000
+
+
+def drawn(shapes: list[Mesh], rig: Rig, views: list[View]) -> tuple[list[View], Sights]:
+    """The views with the shapes' depth, and some of them with the part that each pixel shows."""
+    owners = np.repeat(np.arange(len(shapes)), [len(mesh.faces) for mesh in shapes])
+
+    def one(frame: int) -> tuple[View, np.ndarray]:
+        scene = Mesh.joined([mesh.moved(T) for mesh, T in zip(shapes, rig.poses[:, frame], strict=True)])
+        depth_m, faces, _ = visible_faces(scene.vertices, scene.faces, views[frame].at(np.eye(4)).camera)
+        parts, keep = np.full(depth_m.shape, NOTHING, np.int8), np.isfinite(depth_m)
+        parts[keep] = owners[faces]
+        return replace(views[frame], depth_m=depth_m.astype(np.float32), keep=keep), parts
+
+    results, frames = parallel_map(one, range(len(views))), spread_frames(len(views), _FRAMES)
+    hands = _hands([results[frame][0] for frame in frames])
+    parts = {
+        frame: np.where(hand, np.int8(NOTHING), results[frame][1]) for frame, hand in zip(frames, hands, strict=True)
+    }
+    return [view for view, _ in results], Sights(rig, {frame: results[frame][0] for frame in frames}, parts)
+
+
+def surfaces(shapes: list[Mesh], sights: Sights, rng: np.random.Generator) -> tuple[list[Surfels], float]:
+    """All round each shape, in the colour that it mostly has, and their spacing."""
+    areas_m2 = [length(mesh.area_vectors()).sum() for mesh in shapes]
+    spacing_m, bodies = float(np.sqrt(sum(areas_m2) / _CELLS)), []
+    for part, (mesh, area_m2) in enumerate(zip(shapes, areas_m2, strict=True)):
+        colours = np.vstack([[[128] * 3], *(view.colour[view.keep] for view in sights.of_part(part))])
+        body = mesh.surfels(int(12 * area_m2 / spacing_m**2) + 100, rng).merged(spacing_m)
+        bodies.append(replace(body, colours=body.colours * np.median(colours, axis=0) / 255))
+    return bodies, spacing_m
+
+
+def _hands(views: list[View]) -> np.ndarray:
+    """(T, H, W) bool. What has the colour of skin all along is the object."""
+    skins = np.array(
+        [cv2.dilate(cv2.medianBlur(is_skin(view.colour).view(np.uint8), 7), np.ones((7, 7))) > 0 for view in views]
+    )
+    is_like_skin = skins[np.array([view.keep for view in views])].mean() > 0.4
+    return skins & (skins.mean(0) < 0.8) & ~is_like_skin

@@ -1,0 +1,134 @@
+"""From plain footage to what the method with depth starts from: keyframes with depth, and a mechanism."""
+
+import logging
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture, Source
+from kinetwin.captures.files import Location
+from kinetwin.errors import InputError
+from kinetwin.geometry import rigid
+from kinetwin.geometry.trajectories import inverses, paths
+from kinetwin.geometry.views import Camera, View
+from kinetwin.videos.bodies import Surfaces
+from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.footage import Footage
+from kinetwin.videos.labelling import Labels
+from kinetwin.videos.mechanism import Mechanism
+from kinetwin.videos.patches import Patch
+from kinetwin.videos.plain.boxes import assumed_shapes
+from kinetwin.videos.plain.clip import Clip, read_clip
+from kinetwin.videos.plain.drawn import drawn, surfaces
+from kinetwin.videos.plain.priors import DepthPrior, aligned_depths
+from kinetwin.videos.plain.solution import Solution, solve
+from kinetwin.videos.plain.stereo import Body, stereo_depths, sweep_rad
+
+log = logging.getLogger(__name__)
+
+_DISTANCE_M = 1.5  # assumed, from the first camera to the parts
+_LEAST_SWEEP_RAD, _LEAST_STEREO_SHARE = np.radians(30), 0.4  # the second is of the parts' tracks
+_STILL_RAD = np.radians(3)
+_DEPTH_SIDE_PX = 320
+_STEREO_TOLERANCE, _PRIOR_TOLERANCE = 0.01, 0.02  # of the depth. Their errors are smooth, and do not show as noise
+
+
+def from_plain(
+    files: list[Location], name: str, prior: DepthPrior | None, most: int, rng: np.random.Generator
+) -> tuple[Footage, Witnesses, Mechanism | Surfaces]:
+    """A mechanism if the depth could be measured. If not, the parts' surfaces, which are assumed."""
+    clip = read_clip(files, name)
+    if prior:
+        prior.require_fit(clip)
+    solution = solve(clip, most, rng)
+    solution = solution.scaled(_DISTANCE_M / np.median(solution.points(1)[:, 2]))
+    full = clip.camera(solution.zoom, np.eye(4))
+    shrink = min(_DEPTH_SIDE_PX / max(full.width, full.height), 1)
+    camera = full.resized(round(shrink * full.width), round(shrink * full.height))
+
+    if depths_m := aligned_depths(prior, clip, solution, camera) if prior else _measured(clip, solution, camera):
+        footage = _footage(clip, solution, _views(clip, solution, depths_m, camera), False)
+        witnesses = Witnesses(
+            footage.maps, solution.rig.T_camera_base, _PRIOR_TOLERANCE if prior else _STEREO_TOLERANCE
+        )
+        rays = [replace(own, points=own.points / [solution.zoom, solution.zoom, 1]) for own in solution.tracks[1:]]
+        patches = [Patch.under(own, np.ones(len(clip), bool), witnesses.maps) for own in rays]
+        return footage, witnesses, Mechanism(solution.rig, patches, [Labels.blank(one) for one in witnesses.maps])
+
+    log.info("Assuming boxes, since the footage has too little parallax or texture to measure the shape")
+    if sweep_rad(solution.rig.T_camera_base, _parts_points(solution)[0].mean(0)) < _STILL_RAD:
+        solution = solution.with_fronts_flush()
+    shapes = assumed_shapes(solution.rig, _parts_points(solution), clip.pictures, full)
+    unknown = [np.zeros((camera.height, camera.width), np.float32)] * len(clip)
+    views, sights = drawn(shapes, solution.rig, _views(clip, solution, unknown, camera))
+    footage = _footage(clip, solution, views, True)
+    return (
+        footage,
+        Witnesses(footage.maps, solution.rig.T_camera_base),
+        Surfaces(sights, *surfaces(shapes, sights, rng)),
+    )
+
+
+def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool) -> Footage:
+    if not all(view.keep.any() for view in views):
+        raise InputError(f"{clip.name}: the object leaves the picture, or is lost in blur. Film it again, more slowly")
+    up, source = (
+        rigid.unit(-solution.rig.T_camera_base[:, 1, :3].mean(0)),
+        Source("video", clip.frames, clip.size, has_poses=False),
+    )
+    capture = Capture(clip.name, views, views, is_assumed, up, UP_OF_A_CAMERA_RAD, source, is_metric=False)
+    return Footage(
+        capture, clip.numbers, clip.camera(solution.zoom, np.eye(4)).resized(*clip.size), clip.tracks, is_assumed
+    )
+
+
+def _parts_points(solution: Solution) -> list[np.ndarray]:
+    return [_main_cluster(solution.points(part)) for part in range(1, len(solution.tracks))]
+
+
+def _main_cluster(points: np.ndarray) -> np.ndarray:
+    """A track that fits a joint by chance is mostly far from the part."""
+    distances_m = rigid.length(points - np.median(points, axis=0))
+    return points[distances_m <= 2.2 * np.quantile(distances_m, 0.8)]
+
+
+def _measured(clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray] | None:
+    """None unless the camera went round the object, and stereo finds the parts where their tracks are."""
+    rig, points = solution.rig, _parts_points(solution)
+    swept = np.vstack(
+        [
+            paths(inverses(rig.poses[0]) @ T, own[::5]).reshape(-1, 3)
+            for T, own in zip(rig.poses[1:], points, strict=True)
+        ]
+    )
+    centre = swept.mean(0)
+    if sweep_rad(rig.T_camera_base, centre) < _LEAST_SWEEP_RAD:
+        return None
+    log.info("Measuring depth by stereo")
+    still = solution.points(0)
+    still = still[rigid.length(still - centre) < 0.6 * rigid.length(centre)]
+    bodies = [Body(T, own) for T, own in zip(rig.poses, [np.vstack([still, swept[::50]]), *points], strict=True)]
+    depths_m, found = stereo_depths(clip.pictures, camera, bodies), []
+    for tracks in solution.tracks[1:]:
+        pixels = camera.project(tracks.points / [solution.zoom, solution.zoom, 1]).astype(int)
+        columns, rows = pixels.clip(0, [camera.width - 1, camera.height - 1]).T
+        found += [
+            depths_m[frame][row, column] > 0
+            for frame, row, column in zip(tracks.frames[::10], rows[::10], columns[::10], strict=True)
+        ]
+    return depths_m if np.mean(found) > _LEAST_STEREO_SHARE else None
+
+
+def _views(clip: Clip, solution: Solution, depths_m: list[np.ndarray], camera: Camera) -> list[View]:
+    size = camera.width, camera.height
+    return [
+        View(
+            replace(camera, T_world_camera=T),
+            depth_m,
+            cv2.resize(picture, size, interpolation=cv2.INTER_AREA),
+            depth_m > 0,
+            picture,
+        )
+        for T, depth_m, picture in zip(inverses(solution.rig.T_camera_base), depths_m, clip.pictures, strict=True)
+    ]

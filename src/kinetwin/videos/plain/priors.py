@@ -1,0 +1,134 @@
+"""Depth from elsewhere, a network or a folder, brought to the scale of the solved points."""
+
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from kinetwin.captures.files import contents, open_location
+from kinetwin.captures.pictures import as_people_count
+from kinetwin.captures.pixels import read_depth
+from kinetwin.errors import InputError, needs_extra
+from kinetwin.geometry import rigid
+from kinetwin.geometry.views import Camera
+from kinetwin.videos.plain.clip import Clip
+from kinetwin.videos.plain.reprojection import places
+from kinetwin.videos.plain.solution import Solution
+
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+_NETWORK_SIDE_PX = 392
+_MOST_DOUBT, _FEWEST_POINTS = 0.05, 10
+_FARTHEST = 5  # times the depth of the points
+
+
+class DepthPrior(Protocol):
+    def require_fit(self, clip: Clip) -> None: ...
+
+    def nearness(self, clip: Clip, keyframe: int) -> np.ndarray:
+        """One over the depth, up to a scale and perhaps a shift. NaN where unknown."""
+
+
+class DepthFolder:
+    def __init__(self, folder: Path) -> None:
+        self._folder, location = folder, open_location(folder)
+        files = contents(location) if location.is_dir() else []
+        self._files = sorted(
+            (one for one in files if one.name.lower().endswith((".png", ".npy", ".exr"))), key=as_people_count
+        )
+        if not self._files:
+            raise InputError(f"--depth {folder}: expected a folder with a .png, .npy or .exr file for each frame")
+
+    def require_fit(self, clip: Clip) -> None:
+        if len(self._files) != clip.frames:
+            raise InputError(f"--depth {self._folder}: holds {len(self._files)} depth maps for {clip.frames} frames")
+
+    def nearness(self, clip: Clip, keyframe: int) -> np.ndarray:
+        depth = read_depth(file := self._files[clip.numbers[keyframe]], None)
+        if abs(depth.shape[1] / depth.shape[0] * clip.size[1] / clip.size[0] - 1) > 0.02:
+            raise InputError(
+                f"{file}: {depth.shape[1]}x{depth.shape[0]} is not the shape of the upright frames, {clip.size[0]}x{clip.size[1]}"
+            )
+        return 1 / np.where(depth > 0, depth, np.nan)
+
+
+class DepthNetwork:
+    """The library's own preprocessing needs torchvision, so the little that there is to it is done here."""
+
+    def __init__(self, name_or_folder: str) -> None:
+        with needs_extra("depth"):
+            from transformers import AutoModelForDepthEstimation
+
+        try:
+            self._model = AutoModelForDepthEstimation.from_pretrained(name_or_folder, use_safetensors=True).eval()
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--depth-model {name_or_folder}: not a depth model that can be loaded ({error})"
+            ) from None
+
+    def require_fit(self, clip: Clip) -> None:
+        """Any picture will do."""
+
+    def nearness(self, clip: Clip, keyframe: int) -> np.ndarray:
+        import torch
+
+        picture, patch = clip.pictures[keyframe], getattr(self._model.config, "patch_size", 32)
+        sides = np.array(picture.shape[1::-1]) * _NETWORK_SIDE_PX / max(picture.shape)
+        pixels = cv2.resize(
+            picture, (patch * np.ceil(sides / patch)).astype(int).tolist(), interpolation=cv2.INTER_AREA
+        )
+        with torch.inference_mode():
+            tensor = torch.tensor(((pixels / 255 - _MEAN) / _DEVIATION).transpose(2, 0, 1)[None]).float()
+            values: np.ndarray = self._model(pixel_values=tensor).predicted_depth[0].numpy()
+        is_metric = getattr(self._model.config, "depth_estimation_type", "") == "metric"
+        return 1 / np.maximum(values, 1e-6) if is_metric else values
+
+
+def depth_prior(folder: str, model: str) -> DepthPrior | None:
+    return DepthFolder(Path(folder)) if folder else DepthNetwork(model) if model else None
+
+
+def aligned_depths(prior: DepthPrior, clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray]:
+    """At the camera's size, and 0 where unknown."""
+    seen = []
+    for part, tracks in enumerate(solution.tracks):
+        found = places(tracks, solution.sight(part))
+        sure = np.flatnonzero(found.doubts <= max(_MOST_DOUBT, np.median(found.doubts) * (part > 0)))
+        seen.append((tracks[sure], found.points[sure]))
+    depths_m, line = [], None
+    for frame in range(len(clip)):
+        values = cv2.resize(
+            prior.nearness(clip, frame), (camera.width, camera.height), interpolation=cv2.INTER_NEAREST_EXACT
+        )
+        points = np.vstack(
+            [
+                rigid.apply(T, own[tracks.owners[tracks.frames == frame]])
+                for T, (tracks, own) in zip(solution.rig.poses[:, frame], seen, strict=True)
+            ]
+        )
+        columns, rows = (
+            np.nan_to_num(camera.project(points)).clip(0, [camera.width - 1, camera.height - 1]).astype(int).T
+        )
+        if (is_known := np.isfinite(values[rows, columns])).sum() >= _FEWEST_POINTS:
+            line = _line(values[rows, columns][is_known], 1 / points[is_known, 2])
+        depths_m.append((values, line))
+    if not (first := next((own for _, own in depths_m if own), None)):
+        raise InputError(f"{clip.name}: the given depth is unknown wherever points could be placed")
+    return [_as_depth(values, own or first) for values, own in depths_m]
+
+
+def _line(values: np.ndarray, nearnesses: np.ndarray) -> tuple[float, float, float]:
+    """A robust scale and shift, and the usual nearness. The shift stays small where the points are equally far."""
+    usual, unit = float(np.median(nearnesses)), float(np.median(np.abs(values))) + 1e-12
+    rows, weights = np.column_stack([values / unit, np.ones(len(values))]), np.ones(len(values))
+    for _ in range(6):
+        weighted = rows.T * weights
+        scale, shift = np.linalg.solve(weighted @ rows + np.diag([1e-9, 2e-4]) * weights.sum(), weighted @ nearnesses)
+        gaps = np.abs(rows @ [scale, shift] - nearnesses)
+        weights = 1 / (1 + (gaps / (np.median(gaps) + 0.002 * usual)) ** 2) ** 2
+    return scale / unit, shift, usual
+
+
+def _as_depth(values: np.ndarray, line: tuple[float, float, float]) -> np.ndarray:
+    nearness = np.nan_to_num(line[0] * values + line[1])
+    return np.divide(1, nearness, out=np.zeros(values.shape, np.float32), where=nearness > line[2] / _FARTHEST)

@@ -1,0 +1,164 @@
+"""From tracks to a rig: cameras, groups on joints, and one bundle adjustment over all of it."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
+
+from kinetwin.errors import NothingMovedError
+from kinetwin.geometry import rigid
+from kinetwin.geometry.trajectories import transforms
+from kinetwin.kinematics.links import Link, from_first_state
+from kinetwin.kinematics.tree import Support
+from kinetwin.videos.parameters import block_diagonal, effects_on, parameter_starts, stepped
+from kinetwin.videos.plain.cameras import ZOOM_SLACK, find_cameras, zoom_cost
+from kinetwin.videos.plain.clip import Clip
+from kinetwin.videos.plain.groups import FITTING_PX, Group, find_groups, moving_with
+from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
+from kinetwin.videos.plain.selection import chosen
+from kinetwin.videos.plain.skin import on_skin
+from kinetwin.videos.rig import Rig
+from kinetwin.videos.tracks import Tracks
+
+log = logging.getLogger(__name__)
+
+_STEPS, _BASE_TRACKS, _PART_TRACKS = 5, 500, 200
+_WEAK_MARGIN, _WEAK_TRACKS = 0.5, 30
+
+
+@dataclass(frozen=True)
+class Solution:
+    rig: Rig  # the world is the first camera's
+    zoom: float
+    tracks: list[Tracks]  # per part, the base first
+    nearnesses: list[float]  # likewise
+
+    def sight(self, part: int) -> Sight:
+        return Sight(self.rig.poses[part], self.zoom, self.nearnesses[part])
+
+    def scaled(self, scale: float) -> "Solution":
+        poses = transforms(self.rig.T_camera_base[:, :3, :3], scale * self.rig.T_camera_base[:, :3, 3])
+        rig = Rig(poses, [link.scaled(scale) for link in self.rig.links])
+        return replace(self, rig=rig, nearnesses=[nearness / scale for nearness in self.nearnesses])
+
+    def with_fronts_flush(self) -> "Solution":
+        """To a camera that stands still, each slide could be at any distance. Shut drawers are mostly flush."""
+        links, nearnesses, fronts_m = list(self.rig.links), list(self.nearnesses), []
+        for part, link in enumerate(links, 1):
+            if link.joint.type == "prismatic":
+                inward = np.sign(link.joint.axis @ np.median(points := self.points(part), axis=0))
+                fronts_m.append(np.quantile(inward * points @ link.joint.axis, 0.25) + (inward * link.travels).max())
+                links[part - 1] = link.scaled(fronts_m[0] / fronts_m[-1])
+                nearnesses[part] *= fronts_m[-1] / fronts_m[0]
+        return replace(self, rig=replace(self.rig, links=links), nearnesses=nearnesses)
+
+    def points(self, part: int) -> np.ndarray:
+        """In its own frame, without those that are poorly placed."""
+        found = places(self.tracks[part], self.sight(part))
+        return found.points[
+            (found.misfits <= max(1.5 * FITTING_PX, np.median(found.misfits)))
+            & (found.doubts <= max(np.quantile(found.doubts, 0.6), 0.03))
+        ]
+
+
+def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
+    log.info("Finding the camera's path")
+    cameras = find_cameras(clip.tracks, len(clip))
+    log.info("Fitting joints")
+    groups = find_groups(clip.tracks, cameras, on_skin(clip.tracks, clip.pictures, clip.camera(1, np.eye(4))), rng)
+    if not (parts := chosen(groups, clip)[:most]):
+        raise NothingMovedError(
+            "Nothing could be followed moving on a joint. Film the part opening slowly and fully, with its face"
+            " towards the camera and the hand at its edge. On a blank face, put a few stickers"
+        )
+    still = clip.tracks[np.flatnonzero(places(clip.tracks, cameras).misfits < FITTING_PX)]
+    return _adjusted(_assembled(parts, still, cameras, clip.tracks))
+
+
+def _assembled(parts: list[Group], still: Tracks, cameras: Sight, tracks: Tracks) -> Solution:
+    """Parents come first."""
+    parents = [_parent(part, parts, tracks) for part in parts]
+    parents = [None if parent is None or parents[parent] is not None else parent for parent in parents]
+    order = sorted(range(len(parts)), key=lambda index: parents[index] is not None)
+    links = []
+    for index in order:
+        group, parent = parts[index].held(), parents[index]
+        is_weak = group.margin < _WEAK_MARGIN or len(group.tracks) < _WEAK_TRACKS
+        share = float(
+            np.mean(places(group.tracks, group.sight).misfits < FITTING_PX)
+            * np.isfinite(parts[index].guess.travels).mean()
+        )
+        support = Support(matched_share=round(share, 3), type_margin=round(group.margin, 3), is_weak=is_weak)
+        T = np.eye(4) if parent is None else _onto(parts[index], parts[parent])
+        number, known = 0 if parent is None else 1 + order.index(parent), np.isfinite(group.rival.travels)
+        own = group.guess.travels[known] - group.guess.travels[known].mean()
+        rival = Link(
+            number,
+            group.rival.joint.moved(T),
+            group.guess.travels * (own @ group.rival.travels[known]) / (own @ own + 1e-30),
+            support.of_other_type(),
+        )
+        links.append(Link(number, group.guess.joint.moved(T), group.guess.travels, support, rival))
+    rig = Rig(cameras.poses, from_first_state(links))
+    return Solution(
+        rig,
+        cameras.zoom,
+        [still, *(parts[i].tracks for i in order)],
+        [cameras.nearness, *(parts[i].above.nearness for i in order)],
+    )
+
+
+def _onto(group: Group, parent: Group) -> np.ndarray:
+    """Into the parent's frame, as it stood while the group moved."""
+    frame = np.nanargmax(np.abs(np.diff(group.guess.travels)))
+    return rigid.invert(replace(parent.guess.joint, travel=parent.held().guess.travels[frame]).T)
+
+
+def _parent(group: Group, parts: list[Group], tracks: Tracks) -> int | None:
+    """A link that turns while its parent rests seems hinged on the base. On the parent, more of its tracks fit."""
+
+    def sightings(parent: Group | None) -> int:
+        guess = group.held().guess
+        above = group.above if parent is None else replace(group.above, poses=parent.held().sight.poses)
+        sight = replace(guess, joint=guess.joint if parent is None else guess.joint.moved(_onto(group, parent))).sight(
+            above
+        )
+        return int(tracks.counts[moving_with(tracks, sight, above)].sum())
+
+    others = [index for index, one in enumerate(parts) if one is not group and one.guess.joint.type == "revolute"]
+    counts = {index: sightings(parts[index]) for index in others}
+    best = max(counts, key=lambda index: counts[index], default=None)
+    return best if best is not None and counts[best] > 1.1 * sightings(None) else None
+
+
+def _adjusted(solution: Solution) -> Solution:
+    """Cameras, focal length, axes, values and the tracks' places at once."""
+    tracks = [own.thinned(_PART_TRACKS if part else _BASE_TRACKS) for part, own in enumerate(solution.tracks)]
+    starts, count, caution = parameter_starts(solution.rig), len(solution.rig.T_camera_base), 1e-5
+
+    def cost(one: Solution) -> float:
+        return sum(places(own, one.sight(part)).cost for part, own in enumerate(tracks)) + zoom_cost(one.zoom)
+
+    for _ in range(_STEPS):
+        own, coupled, slope = np.zeros((starts[-1] + 1,) * 2), np.zeros((starts[-1] + 1,) * 2), np.zeros(starts[-1] + 1)
+        own[-1, -1], slope[-1] = ZOOM_SLACK**-2, np.log(solution.zoom) / ZOOM_SLACK**2
+        for part, some in enumerate(tracks):
+            blocks, gradient, couplings, _ = ray_equations(some, solution.sight(part))
+            effects = sparse.block_diag([effects_on(solution.rig, part, starts), np.ones((count, 1))], format="csr")
+            effects = effects[
+                np.column_stack([np.arange(6 * count).reshape(-1, 6), 6 * count + np.arange(count)]).ravel()
+            ]
+            rows = couplings.reshape(len(couplings), -1) @ effects
+            own += (effects.T @ block_diagonal(blocks) @ effects).toarray()
+            coupled, slope = coupled + rows.T @ rows, slope + effects.T @ gradient.ravel()
+        step = -cho_solve(
+            cho_factor(own - coupled + np.diag(caution * own.diagonal() + 100), check_finite=False), slope
+        )
+        trial = replace(solution, rig=stepped(solution.rig, step[:-1]), zoom=solution.zoom * np.exp(step[-1]))
+        solution, caution = (trial, caution / 5) if cost(trial) < cost(solution) else (solution, caution * 50)
+
+    T = solution.rig.T_camera_base[0]
+    links = [link.moved(T) for link in solution.rig.links]
+    return replace(solution, rig=Rig(solution.rig.T_camera_base @ rigid.invert(T), links))
