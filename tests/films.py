@@ -35,11 +35,20 @@ def staged(make, *openings, is_marked=True):
     return replace(all_mottled(twin) if is_marked else twin, states=states)
 
 
-def filmed(truth, room=False, moves_camera=True, extras=lambda frame: [], carried=lambda frame: np.eye(4), side_px=320):
+def filmed(
+    truth,
+    room=False,
+    moves_camera=True,
+    extras=lambda frame: [],
+    carried=lambda frame: np.eye(4),
+    side_px=320,
+    is_wide=False,
+):
     """Views with depth at half the size of their colour, as a phone has them."""
     (centre, radius_m), count = bounding_sphere(truth), len(truth.states)
     cameras = cameras_passing(centre, radius_m, 2 * count, side_px)[count // 3 :][:count]
-    floor = [mottled(box((-4, 2), (-4, 4), (-0.1, 0), (0.5, 0.55, 0.6)), 0.2)] * room
+    cameras = cameras_passing(centre, radius_m, count, side_px) if is_wide else cameras
+    floor = [mottled(box((-4, 2), (-4, 4), (-0.1, 0), (0.5, 0.55, 0.6)), 0.1 if is_wide else 0.2)] * room
     floor = [replace(mesh, vertices=mesh.vertices * radius_m) for mesh in floor]
     views = []
     for frame, state in enumerate(truth.states):

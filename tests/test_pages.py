@@ -11,6 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from scenes import ODD_NAME, surfels_on
 
 from kinetwin import load_twin
+from kinetwin.exports.links import links_of
+from kinetwin.exports.report import report
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.viewer import serving
 
@@ -57,6 +59,17 @@ def test_a_slider_in_the_report_moves_its_part_alone(page, cabinet_folder, tmp_p
     expect(page.get_by_role("cell", name=ODD_NAME)).to_have_count(2)
     assert page.locator("b").count() == 0
     assert page.locator("figure line").count() == 2 * 4 * len(load_twin(cabinet_folder).frames) > 0
+
+
+def test_the_timeline_of_a_video_steps_through_its_frames(page, cabinet_folder, tmp_path):
+    twin = load_twin(cabinet_folder)
+    twin = replace(twin, first_camera=twin.frames[0].camera, frames=[twin.frames[0], twin.frames[-1]])
+    (tmp_path / "report.html").write_bytes(report(twin, links_of(twin)))
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("#timeline polyline")).to_have_count(len(twin.joints))
+    expect(page.locator("figure:visible")).to_have_text("Frame 0", use_inner_text=True)
+    page.get_by_role("slider", name="Frame").press("End")
+    expect(page.locator("figure:visible")).to_have_text("Frame 1", use_inner_text=True)
 
 
 def test_a_slider_in_the_viewer_moves_its_part(page, cabinet_folder):

@@ -53,12 +53,17 @@ def _movie(file: Location, most_side_px: int) -> Iterator[Picture]:
     with opened(file) as container:
         stream = container.streams.video[0]
         require_few(stream.frames, file)
-        for frame in container.decode(stream):
-            size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
-            width, height = _reduced(size, most_side_px)
-            pixels = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
-            turns = round(frame.rotation / 90) % 4
-            yield np.ascontiguousarray(np.rot90(pixels, turns)), (size[1], size[0]) if turns % 2 else size
+        packets = 0
+        for packet in container.demux(stream):
+            packets += bool(packet.size)
+            for frame in packet.decode():
+                size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
+                width, height = _reduced(size, most_side_px)
+                pixels = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
+                turns = round(frame.rotation / 90) % 4
+                yield np.ascontiguousarray(np.rot90(pixels, turns)), (size[1], size[0]) if turns % 2 else size
+        if packets < stream.frames:
+            raise InputError(f"{file}: it holds fewer than the {stream.frames} frames that its header claims")
 
 
 def _image(file: Location, most_side_px: int) -> Iterator[Picture]:

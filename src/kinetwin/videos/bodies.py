@@ -88,7 +88,12 @@ class Surfaces:
 def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sights:
     rig, frames = mechanism.rig, spread_frames(len(witnesses), _FUSED_FRAMES)
     grids = label_frames(
-        witnesses, frames, mechanism.trusted(witnesses), 1, rig.still, prices=Drawers(rig, mechanism.patches).prices
+        witnesses,
+        frames,
+        mechanism.trusted(witnesses),
+        1,
+        rig.still,
+        prices=mechanism.prices or Drawers(rig, mechanism.patches).prices,
     )
     labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses.maps)
 

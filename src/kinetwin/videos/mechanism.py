@@ -1,6 +1,7 @@
 """The geometric half: from tracks and depth to a rig."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +37,7 @@ class Mechanism:
     rig: Rig
     patches: list[Patch]  # per link
     changes: list[Labels]  # per keyframe: what stays on the base, what does not, and the arms
+    prices: Callable[[int, np.ndarray], np.ndarray] | None = None  # as `label_frames` takes them
 
     def trusted(self, witnesses: Witnesses) -> np.ndarray:
         """The rig's bodies, with NaN for the poses that are plainly wrong."""

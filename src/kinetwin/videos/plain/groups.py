@@ -16,6 +16,7 @@ FITTING_PX, MOVING_PX = 1.3, 2.5  # misfits
 FEWEST_TRACKS = 10
 _MOST_GROUPS, _MOST_FAILURES, _SCRAP = 24, 14, 0.05  # a group with that share of the best one's sightings is a failure
 _NEIGHBOURS, _FEWEST_FELLOWS, _MOST_ROUNDS, _FITTED_TRACKS = 24, 5, 10, 100
+_FARTHEST_HINGE = 3  # times the size of its tracks
 _HANDICAPS = {"revolute": 1.15, "prismatic": 1.0}  # a hinge far enough away imitates any slide
 
 
@@ -154,7 +155,7 @@ def _grown(pool: Tracks, members: np.ndarray, frame: int, above: Sight) -> Group
     guesses = best_of_each_type(pool[members], above, frame, guess)
     grown = [_recruited(pool, members, one, above, len(pool)) for one in guesses.values()]
     both = pool[np.union1d(grown[0][0], grown[1][0])]
-    costs = [_cost(both, one.sight(above)) * _HANDICAPS[one.joint.type] for _, one in grown]
+    costs = [_cost(both, one.sight(above)) * _handicap(pool[own], one, above) for own, one in grown]
     (members, guess), (_, rival) = grown if costs[0] < costs[1] else grown[::-1]
     return (
         Group(pool[members], guess, rival, 2 * (1 - min(costs) / max(costs)), above)
@@ -173,6 +174,16 @@ def _recruited(pool: Tracks, members: np.ndarray, guess: Guess, above: Sight, en
         if sightings < 1.03 * before or not _FEWEST_FELLOWS < len(members) < enough:
             break
     return members, guess
+
+
+def _handicap(tracks: Tracks, guess: Guess, above: Sight) -> float:
+    """A hinge lies on its part."""
+    if guess.joint.type == "revolute" and len(tracks):
+        points = places(tracks, guess.sight(above)).points
+        size = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0).max()
+        if np.quantile(distance_to_line(points, guess.joint.pivot, guess.joint.axis), 0.05) > _FARTHEST_HINGE * size:
+            return 2.0
+    return _HANDICAPS[guess.joint.type]
 
 
 def _cost(tracks: Tracks, sight: Sight) -> float:

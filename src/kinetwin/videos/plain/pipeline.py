@@ -18,6 +18,7 @@ from kinetwin.videos.footage import Footage
 from kinetwin.videos.labelling import Labels
 from kinetwin.videos.mechanism import Mechanism
 from kinetwin.videos.patches import Patch
+from kinetwin.videos.plain.bounds import Bounds
 from kinetwin.videos.plain.boxes import assumed_shapes
 from kinetwin.videos.plain.clip import Clip, read_clip
 from kinetwin.videos.plain.drawn import drawn, surfaces
@@ -54,7 +55,8 @@ def from_plain(
         )
         rays = [replace(own, points=own.points / [solution.zoom, solution.zoom, 1]) for own in solution.tracks[1:]]
         patches = [Patch.under(own, np.ones(len(clip), bool), witnesses.maps) for own in rays]
-        return footage, witnesses, Mechanism(solution.rig, patches, [Labels.blank(one) for one in witnesses.maps])
+        changes, bounds = [Labels.blank(one) for one in witnesses.maps], Bounds(solution.rig, _parts_points(solution))
+        return footage, witnesses, Mechanism(solution.rig, patches, changes, bounds.prices)
 
     log.info("Assuming boxes, since the footage has too little parallax or texture to measure the shape")
     if sweep_rad(solution.rig.T_camera_base, _parts_points(solution)[0].mean(0)) < _STILL_RAD:

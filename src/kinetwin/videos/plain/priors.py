@@ -46,9 +46,7 @@ class DepthFolder:
     def nearness(self, clip: Clip, keyframe: int) -> np.ndarray:
         depth = read_depth(file := self._files[clip.numbers[keyframe]], None)
         if abs(depth.shape[1] / depth.shape[0] * clip.size[1] / clip.size[0] - 1) > 0.02:
-            raise InputError(
-                f"{file}: {depth.shape[1]}x{depth.shape[0]} is not the shape of the upright frames, {clip.size[0]}x{clip.size[1]}"
-            )
+            raise InputError(f"{file}: {depth.shape[1]}x{depth.shape[0]} is not the shape of the upright frames")
         return 1 / np.where(depth > 0, depth, np.nan)
 
 

@@ -17,7 +17,7 @@ _LEAST_REACH, _LEAST_SIGHTINGS = 0.03, 150  # the first is a share of the depth
 _REACH_SHARE, _SIGHTINGS_SHARE = 0.28, 0.1  # of the best part's
 _SHORTEST = 0.15  # of the video: a part is tracked for longer, since it stays when the hand goes
 _PLAINLY_RIGID_PX = 0.55
-_ECHO_SHARE = 0.3
+_ECHO_SHARE, _PLAIN_MARGIN, _SHORT_GAP = 0.3, 1.0, 5  # the last in keyframes
 _COVERED, _LEAST_MARGIN = 0.5, 0.15
 
 
@@ -40,7 +40,13 @@ def _without_skin(group: Group, clip: Clip) -> Group | None:
     """None for an arm. An object may have the colour of skin, but is far more rigid."""
     is_skin = on_skin(group.tracks, clip.pictures, clip.camera(1, np.eye(4)))
     if is_skin.mean() > 0.5:
-        return group if group.misfit_px < _PLAINLY_RIGID_PX and group.sightings > 20 * len(group.tracks) else None
+        return (
+            group
+            if group.misfit_px < _PLAINLY_RIGID_PX
+            and group.margin > _PLAIN_MARGIN / 2
+            and group.sightings > 20 * len(group.tracks)
+            else None
+        )
     return replace(group, tracks=group.tracks[np.flatnonzero(~is_skin)])
 
 
@@ -66,6 +72,8 @@ def _echoes(part: Group, group: Group) -> bool:
 
 def _covers(part: Group, group: Group) -> bool:
     """Whether the group's tracks lie within the part's outline, wherever in the video both are."""
+    if group.margin > _PLAIN_MARGIN and group.sightings > _ECHO_SHARE * part.sightings:
+        return False  # a link that the part carries, and had the tracks of while it rested
     poses, points = part.held().sight.poses, part.points
     inside = []
     for frame in np.unique(group.tracks.frames[np.isfinite(group.guess.travels[group.tracks.frames])])[::3]:
@@ -82,14 +90,23 @@ def _spliced(part: Group, group: Group) -> Group | None:
     if not joint.type == other.type == "revolute" or abs(cosine := joint.axis @ other.axis) < 0.97:
         return None
     own, theirs = part.guess.travels, np.sign(cosine) * group.guess.travels
-    here, there = joint.track_coordinates(part.points), joint.track_coordinates(group.points)
+    tracks, is_new = Tracks.joined([part.tracks.thinned(100), group.tracks.thinned(60)]), np.isnan(own)
     if (both := np.isfinite(own + theirs)).any():
-        offset = np.median((own - theirs)[both])
+        guess = refitted(
+            tracks, Guess(joint, np.where(is_new, theirs + np.median((own - theirs)[both]), own)), part.above, 8
+        )
     else:
-        offset = np.angle(np.exp(1j * there[:, 2]).mean() / np.exp(1j * here[:, 2]).mean())
-        offset += 2 * np.pi * np.round((np.nanmedian(own) - np.nanmedian(theirs) - offset) / (2 * np.pi))
-    guess = Guess(joint, np.where(np.isfinite(own), own, theirs + offset))
-    guess = refitted(Tracks.joined([part.tracks.thinned(100), group.tracks.thinned(60)]), guess, part.above, 6)
+        guess = refitted(tracks, Guess(joint, np.where(is_new, theirs + _offset(own, theirs), own)), part.above, 8)
+        own, theirs = (np.where(chosen, guess.travels, np.nan) for chosen in (~is_new, is_new))
+        # No track links the two, so either the motion runs on evenly, or both faces lie at one angle about the axis.
+        here, there = (guess.joint.track_coordinates(replace(one, guess=guess).points)[:, 2] for one in (part, group))
+        is_gap_short = (
+            np.abs(np.subtract.outer(*(np.flatnonzero(np.isfinite(one)) for one in (own, theirs)))).min() <= _SHORT_GAP
+        )
+        offset = (
+            _offset(own, theirs) if is_gap_short else np.angle(np.exp(1j * there).mean() / np.exp(1j * here).mean())
+        )
+        guess = replace(guess, travels=np.where(is_new, theirs + offset, own))
     found = places(group.tracks, guess.sight(part.above))
     heights = guess.joint.track_coordinates(found.points)[:, 1]
     low, high = np.quantile(
@@ -99,3 +116,14 @@ def _spliced(part: Group, group: Group) -> Group | None:
     if not is_beside or np.median(found.misfits) > 1.3 * FITTING_PX:
         return None
     return replace(part, tracks=Tracks.joined([part.tracks, group.tracks]), guess=guess)
+
+
+def _offset(own: np.ndarray, theirs: np.ndarray) -> float:
+    """What to add to the second of two stretches of travel for it to run on from the first at about its speed."""
+    frames = [np.flatnonzero(np.isfinite(one)) for one in (own, theirs)]
+    middle = np.mean([some[np.abs(some - other.mean()).argmin()] for some, other in (frames, frames[::-1])])
+    nearest = [some[np.argsort(np.abs(some - middle))[:6]] for some in frames]
+    first, second = (
+        np.polyfit(some - middle, one[some], 1)[1] for some, one in zip(nearest, (own, theirs), strict=True)
+    )
+    return float(first - second)

@@ -1,0 +1,215 @@
+"""Videos with no depth, poses or focal length."""
+
+import json
+import logging
+import zipfile
+from dataclasses import replace
+
+import av
+import numpy as np
+import pytest
+from films import FAST, eased, filmed, reconstructed, staged
+from PIL import Image
+from scipy.spatial import KDTree
+
+import kinetwin
+from kinetwin.captures.pictures import read_pictures, recognise_pictures
+from kinetwin.cli import main
+from kinetwin.geometry import rigid
+from kinetwin.synthetic import objects
+from kinetwin.videos.plain.selection import _offset
+from kinetwin.videos.plain.skin import is_skin
+
+
+def write_movie(file, pictures, codec="libx264", pixels="yuv420p", rotation=0, times=None, **options):
+    with av.open(file, "w", options=options) as movie:
+        stream = movie.add_stream(codec, 30, {"crf": "12", "x265-params": "log-level=none"}, pix_fmt=pixels)
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.set_display_rotation(rotation)
+        for index, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))
+            frame.pts = times[index] if times else index
+            movie.mux(stream.encode(frame))
+        movie.mux(stream.encode())
+    return file
+
+
+def write_frames(folder, pictures):
+    folder.mkdir()
+    for index, picture in enumerate(pictures):
+        Image.fromarray(picture).save(folder / f"Frame{index}.PNG", "png")
+    return folder
+
+
+def ramps(count=12):
+    """Each unlike the others, and unlike itself turned."""
+    rows, columns = np.indices((64, 96))
+    return [np.dstack([3 * rows, 2 * columns, 0 * rows + 20 * index]).astype(np.uint8) for index in range(count)]
+
+
+def pictures_in(path):
+    return [pixels for pixels, _ in read_pictures(recognise_pictures(path), 720)]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp4", {}),
+        ("a.MOV", {"codec": "libx265", "pixels": "yuv420p10le"}),
+        ("a.avi", {"codec": "mpeg4"}),
+        ("a.mkv", {"times": [0, 1, 2, 9, 10, 11, 30, 31, 32, 33, 34, 70]}),
+    ],
+)
+def test_movies_of_every_kind_give_their_frames(tmp_path, name, options):
+    found = pictures_in(write_movie(tmp_path / name, ramps(), **options))
+    assert np.abs(np.array(found, float) - ramps()).mean() < 4
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_rotation_tag_turns_the_frames_upright(tmp_path, turns):
+    write_movie(tmp_path / "a.mp4", [np.rot90(one, -turns) for one in ramps()], rotation=90 * turns)
+    pixels, size = next(read_pictures(recognise_pictures(tmp_path / "a.mp4"), 720))
+    assert size == (96, 64)
+    assert np.abs(pixels.astype(float) - ramps()[0]).mean() < 4
+
+
+def test_frames_in_a_folder_or_its_zip_are_taken_as_people_count(tmp_path):
+    folder = write_frames(tmp_path / "take", ramps())
+    (folder / "._Frame0.PNG").write_bytes(b"junk")
+    with zipfile.ZipFile(tmp_path / "take.zip", "w") as archive:
+        for file in folder.iterdir():
+            archive.write(file, f"take/{file.name}")
+    for path in folder, tmp_path / "take.zip":
+        np.testing.assert_array_equal(pictures_in(path), ramps())
+
+
+def test_a_movie_that_is_cut_off_gives_its_start_and_says_so(tmp_path, caplog):
+    noise = list(np.random.default_rng(0).integers(0, 255, (12, 64, 96, 3), np.uint8))
+    file = write_movie(tmp_path / "a.mp4", noise, movflags="faststart")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 6 // 10])
+    with caplog.at_level(logging.WARNING):
+        count = len(pictures_in(file))
+    assert 3 <= count < 9
+    assert f"the {count} frames that decode" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"#EXTM3U\n#EXTINF:1,\nother.mp4\n", b"ffconcat version 1.0\nfile other.mp4\n"]
+)
+def test_what_only_has_the_name_of_a_movie_is_refused(tmp_path, content):
+    write_movie(tmp_path / "other.mp4", ramps())
+    (tmp_path / "a.mp4").write_bytes(content)
+    with pytest.raises(kinetwin.InputError, match=r"a\.mp4"):
+        kinetwin.video(tmp_path / "a.mp4", FAST)
+
+
+def test_a_door_that_turns_its_other_face_goes_on_from_where_it_was():
+    travels = np.linspace(0, 1.5, 30)
+    own, theirs = np.where(np.arange(30) < 14, travels, np.nan), np.where(np.arange(30) > 15, travels - 0.9, np.nan)
+    assert _offset(own, theirs) == pytest.approx(0.9)
+
+
+def test_skin_of_any_shade_is_told_from_wood_and_red_paint():
+    assert is_skin(np.array([[235, 190, 170], [200, 140, 110], [110, 72, 55]])).all()
+    assert not is_skin(np.array([[170, 115, 50], [200, 30, 35], [150, 150, 150]])).any()
+
+
+def chest(rng):
+    return objects.chest(rng, rows=1)
+
+
+def assert_axis(twin, truth, views, degrees):
+    (joint,), (wanted,) = twin.joints, truth.joints
+    axis = rigid.unit(rigid.rotate(views[0].camera.T_world_camera @ twin.world_from_model, np.array(joint.axis)))
+    assert joint.type == wanted.type
+    assert np.degrees(np.arccos(min(abs(axis @ wanted.axis), 1))) < degrees
+    values, true = (
+        np.array([state[one.name] for state in own.states]) for own, one in ((twin, joint), (truth, wanted))
+    )
+    assert abs(np.corrcoef(values, true)[0, 1]) > 0.995
+
+
+@pytest.fixture(scope="module")
+def passing():
+    truth = staged(chest, eased(0, 0.8, frames=40))
+    return truth, filmed(truth, room=True, is_wide=True)
+
+
+def assert_shape(twin, truth, views):
+    """By the scale that the first camera's distance gives."""
+    found = rigid.apply(twin.world_from_model, twin.parts[twin.joints[0].child].vertices)
+    front = truth.parts[truth.joints[0].child].vertices
+    wanted = rigid.apply(rigid.invert(views[0].camera.T_world_camera), front)
+    surface = KDTree(wanted)
+    gaps_m = min(np.median(surface.query(scale * found[::20])[0]) for scale in np.linspace(0.3, 1.5, 121))
+    assert gaps_m < 0.03 * truth.size_m
+    assert not twin.is_shape_assumed
+
+
+def test_a_walk_past_gives_the_joint_the_lens_and_a_measured_shape(passing, tmp_path):
+    truth, views = passing
+    twin = reconstructed(write_movie(tmp_path / "a.mp4", [view.detail for view in views]))
+    assert_axis(twin, truth, views, 3)
+    assert_shape(twin, truth, views)
+    assert twin.first_camera.fx == pytest.approx(2 * views[0].camera.fx, rel=0.06)
+    assert "scale" in twin.assumed
+
+
+def test_depth_from_elsewhere_is_used_whatever_its_unit(passing, tmp_path):
+    truth, views = passing
+    (tmp_path / "depth").mkdir()
+    for index, view in enumerate(views):
+        np.save(tmp_path / f"depth/{index}.npy", view.depth_m * (7 + index % 3))
+    frames = write_frames(tmp_path / "take", [view.detail for view in views])
+    assert_shape(reconstructed(frames, settings=replace(FAST, depth=str(tmp_path / "depth"))), truth, views)
+    (tmp_path / "depth/0.npy").unlink()
+    with pytest.raises(kinetwin.InputError, match="39 depth maps for 40 frames"):
+        reconstructed(frames, settings=replace(FAST, depth=str(tmp_path / "depth")))
+
+
+def test_a_depth_network_loads_from_a_folder_and_gives_a_map(tmp_path):
+    from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, Dinov2Config
+
+    from kinetwin.videos.plain.clip import Clip
+    from kinetwin.videos.plain.priors import DepthNetwork
+
+    backbone = Dinov2Config(
+        hidden_size=16,
+        num_hidden_layers=4,
+        num_attention_heads=2,
+        out_indices=[1, 2, 3, 4],
+        reshape_hidden_states=False,
+    )
+    config = DepthAnythingConfig(
+        backbone_config=backbone,
+        reassemble_hidden_size=16,
+        neck_hidden_sizes=[4] * 4,
+        fusion_hidden_size=8,
+        head_hidden_size=4,
+    )
+    DepthAnythingForDepthEstimation(config).save_pretrained(tmp_path / "model")
+    values = DepthNetwork(str(tmp_path / "model")).nearness(Clip("", ramps(1), np.zeros(1, int), 1, (96, 64), None), 0)
+    assert values.shape == (266, 392)
+    assert np.isfinite(values).all()
+    with pytest.raises(kinetwin.InputError, match="--depth-model"):
+        DepthNetwork(str(tmp_path))
+
+
+def test_a_still_camera_gives_the_hinge_and_says_what_is_assumed(tmp_path, capsys):
+    truth = staged(objects.laptop, eased(0.9, 0.45, frames=30))
+    views = filmed(truth, room=True, moves_camera=False, side_px=400)
+    garbage = np.random.default_rng(0).integers(0, 255, views[0].detail.shape, np.uint8)
+    movie = write_movie(tmp_path / "a.mp4", [garbage, *(view.detail for view in views[1:])])
+    assert main(["video", str(movie), "-o", str(tmp_path / "twin"), "--fast", "--size", "0.3", "--faces", "2000"]) == 0
+    assert "The shape is assumed" in capsys.readouterr().out
+    twin = kinetwin.load_twin(tmp_path / "twin")
+    assert_axis(twin, truth, views, 5)
+    assert twin.size_m == pytest.approx(0.3, rel=0.01)
+    assert twin.is_metric and twin.is_shape_assumed
+    assert "shape" in json.loads((tmp_path / "twin/twin.json").read_text())["assumed"]
+
+
+def test_nothing_moves_in_a_plain_walk_past_a_still_object(tmp_path):
+    views = filmed(staged(objects.laptop, np.full(24, 0.8)), room=True)
+    with pytest.raises(kinetwin.NothingMovedError):
+        kinetwin.video(write_movie(tmp_path / "a.mp4", [view.detail for view in views]), FAST)

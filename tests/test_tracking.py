@@ -1,0 +1,145 @@
+"""The pieces of the video method, each against known motion."""
+
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from kinetwin.geometry import rigid, trajectories
+from kinetwin.kinematics.links import Link, from_first_state, link_poses
+from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.tree import Support
+from kinetwin.videos.bases import find_bases
+from kinetwin.videos.flow import Follower, Look
+from kinetwin.videos.joints import fit_both_types
+from kinetwin.videos.keyframes import Keyframes
+from kinetwin.videos.plain.cameras import find_cameras
+from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
+from kinetwin.videos.tracks import Sightings, Tracks
+
+SEEDS = pytest.mark.parametrize("seed", range(4))
+TYPES = pytest.mark.parametrize("joint_type", ["revolute", "prismatic"])
+
+
+def some_poses(rng, count):
+    return trajectories.transforms(Rotation.random(count, rng=rng).as_matrix(), rng.normal(size=(count, 3)))
+
+
+def some_joint(rng, joint_type):
+    return JointMotion(joint_type, rigid.unit(rng.normal(size=3)), rng.normal(0, 0.2, 3), 0.0)
+
+
+def orbit(count):
+    eyes = [
+        2 * np.array([np.cos(angle), np.sin(angle), 0.4 + 0.1 * np.sin(6 * angle)])
+        for angle in np.linspace(0, 0.8, count)
+    ]
+    return np.array([rigid.invert(rigid.look_at(eye, np.zeros(3))) for eye in eyes])
+
+
+def tracks_of(seen, error):
+    return Tracks.of([Sightings(np.arange(len(one)), one, np.full((len(one), 2), error)) for one in seen])
+
+
+@SEEDS
+def test_many_transforms_agree_with_one_at_a_time(seed):
+    rng = np.random.default_rng(seed)
+    poses, points = some_poses(rng, 5), rng.normal(size=(5, 9, 3))
+    np.testing.assert_allclose(trajectories.inverses(poses), [rigid.invert(T) for T in poses], atol=1e-12)
+    np.testing.assert_allclose(trajectories.adjoints(poses), [rigid.adjoint(T) for T in poses], atol=1e-12)
+    moved = np.array([rigid.apply(T, own) for T, own in zip(poses, points, strict=True)])
+    moved[:, 0], weights = 9, np.tile(np.arange(9.0), (5, 1))
+    np.testing.assert_allclose(trajectories.procrustes(points, moved, weights), poses, atol=1e-9)
+
+
+@SEEDS
+@TYPES
+def test_a_joint_at_many_travels_agrees_with_one_at_a_time(seed, joint_type):
+    joint, travels = some_joint(np.random.default_rng(seed), joint_type), np.array([-2.0, 0, 1e-9, 0.7])
+    each = [JointMotion(joint_type, joint.axis, joint.pivot, travel) for travel in travels]
+    np.testing.assert_allclose(joint.at_each(travels), [one.T for one in each], atol=1e-9)
+    np.testing.assert_allclose(joint.twists_at_each(travels), [one.twists() for one in each], atol=1e-9)
+
+
+@SEEDS
+def test_a_chain_moves_alike_when_counted_from_its_first_state(seed):
+    rng, support = np.random.default_rng(seed), Support(matched_share=1, type_margin=1, is_weak=False)
+    links = [
+        Link(parent, some_joint(rng, kind), rng.normal(size=2), support)
+        for parent, kind in enumerate(["revolute", "prismatic", "revolute"])
+    ]
+    first, second = (np.array(link_poses(links, [link.travels[state] for link in links])) for state in (0, 1))
+    rebased = from_first_state(links)
+    np.testing.assert_allclose(
+        link_poses(rebased, [link.travels[1] for link in rebased]), second @ trajectories.inverses(first), atol=1e-9
+    )
+
+
+def test_tracks_do_not_drift_while_a_surface_turns_and_stretches():
+    wall = cv2.GaussianBlur(np.random.default_rng(0).uniform(0, 255, (400, 400)), (0, 0), 1.5)
+    wall, follower = np.dstack([np.clip(128 + 2 * (wall - 128), 0, 255).astype(np.uint8)] * 3), Follower()
+    for step in range(40):
+        warp = cv2.getRotationMatrix2D((200, 200), 0.5 * step, 1) * [[1 - 0.006 * step], [1]] - [
+            [0, 0, 120 - step],
+            [0, 0, 120],
+        ]
+        follower.advance(Look.plain(cv2.warpAffine(wall, warp, (160, 160), flags=cv2.INTER_CUBIC)))
+        if not step:
+            on_wall = follower.pixels + 120
+    lasting = follower.ids < len(on_wall)
+    assert lasting.sum() > 0.5 * len(on_wall)
+    assert (
+        np.median(rigid.length(on_wall[follower.ids[lasting]] @ warp[:, :2].T + warp[:, 2] - follower.pixels[lasting]))
+        < 0.25
+    )
+
+
+def test_keyframes_stay_few_and_spread_and_keep_both_ends():
+    keyframes = Keyframes(20)
+    for number in range(500):
+        keyframes.add(number, None, None)
+    numbers = [one.number for one in keyframes.kept]
+    assert (len(numbers), numbers[0], numbers[-1]) == (20, 0, 499)
+    assert np.diff(numbers).max() < 2 * 500 / 20
+
+
+@SEEDS
+@TYPES
+def test_noisy_tracks_give_one_basis_and_its_joint(seed, joint_type):
+    rng, cameras, travels = np.random.default_rng(seed), orbit(25), 0.6 * np.sin(np.linspace(0, 2.5, 25))
+    joint = some_joint(rng, joint_type)
+    still, moving = rng.uniform(-0.5, 0.5, (2, 60, 3))
+    seen = np.hstack([trajectories.paths(cameras, still), trajectories.paths(cameras @ joint.at_each(travels), moving)])
+    (basis,) = find_bases(tracks_of(seen + rng.normal(0, 0.001, seen.shape), 0.003), cameras, 1.2, rng)
+    assert len(basis.tracks) > 55
+    best = min(
+        fit_both_types(basis.tracks, basis.poses, cameras).values(),
+        key=lambda fit: fit.misfit * (1.15 if fit.joint.type == "revolute" else 1),
+    )
+    assert best.joint.type == joint_type
+    np.testing.assert_allclose(best.joint.at_each(best.travels - best.travels[0]), joint.at_each(travels), atol=0.004)
+
+
+@SEEDS
+def test_the_slope_of_the_reprojection_cost_is_its_gradient(seed):
+    rng, cameras = np.random.default_rng(seed), orbit(6)
+    seen = trajectories.paths(cameras, rng.uniform(-0.5, 0.5, (30, 3)))
+    tracks = tracks_of(seen / seen[..., 2:] + rng.normal(0, 2e-6, seen.shape) * [1, 1, 0], 1e-4)
+    twists, zoom = rng.normal(size=(6, 6)), 0.7
+
+    def cost(step):
+        return places(tracks, Sight(trajectories.twisted(cameras, step * twists), np.exp(step * zoom), 0.45)).cost
+
+    gradient = ray_equations(tracks, Sight(cameras, 1.0, 0.45))[1]
+    assert (cost(1e-8) - cost(-1e-8)) / 4e-8 == pytest.approx(
+        np.sum(gradient[:, :6] * twists) + zoom * gradient[:, 6].sum(), rel=0.02
+    )
+
+
+def test_rays_alone_give_the_cameras_and_the_focal_length():
+    rng, cameras = np.random.default_rng(0), orbit(30)
+    seen = trajectories.paths(cameras, rng.uniform(-0.8, 0.8, (300, 3)))
+    rays = seen / seen[..., 2:] * [1.15, 1.15, 1] + rng.normal(0, 4e-4, seen.shape) * [1, 1, 0]
+    sight = find_cameras(tracks_of(rays, 0.002), len(cameras))
+    assert sight.zoom == pytest.approx(1.15, rel=0.02)
+    assert rigid.angle_of(rigid.invert(sight.poses[-1]) @ cameras[-1] @ rigid.invert(cameras[0])) < np.radians(0.5)
