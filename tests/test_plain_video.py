@@ -22,8 +22,9 @@ from kinetwin.videos.plain.skin import is_skin
 
 
 def write_movie(file, pictures, codec="libx264", pixels="yuv420p", rotation=0, times=None, **options):
+    """Without loss where the codec can, since x264 otherwise differs from run to run."""
     with av.open(file, "w", options=options) as movie:
-        stream = movie.add_stream(codec, 30, {"crf": "12", "x265-params": "log-level=none"}, pix_fmt=pixels)
+        stream = movie.add_stream(codec, 30, {"crf": "0", "x265-params": "log-level=none"}, pix_fmt=pixels)
         stream.height, stream.width = pictures[0].shape[:2]
         stream.set_display_rotation(rotation)
         for index, picture in enumerate(pictures):
