@@ -53,6 +53,11 @@ def test_parts_move_together_or_in_turn_pause_and_return(tmp_path):
     assert_roughly(reconstructed(tmp_path, filmed(truth, side_px=400)), truth)
 
 
+def test_a_lid_that_shows_each_face_in_turn_is_one_part_on_its_flat_base(tmp_path):
+    truth = staged(objects.laptop, eased(0, 0.8, frames=40))
+    assert_joints(reconstructed(tmp_path, filmed(truth)), truth, degrees=3, metres=0.008)
+
+
 def test_a_chain_keeps_its_order(tmp_path):
     truth = staged(objects.lamp, eased(0, 0.5, 0.9), eased(0.8, 0.1, 0.5))
     assert_roughly(reconstructed(tmp_path, filmed(truth, side_px=480)), truth)

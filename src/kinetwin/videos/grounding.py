@@ -5,6 +5,7 @@ import numpy as np
 from kinetwin.geometry.boxes import commonest_direction
 from kinetwin.geometry.rigid import invert, length
 from kinetwin.geometry.trajectories import inverses, paths
+from kinetwin.kinematics.motion import JointMotion
 from kinetwin.videos.bases import Basis
 from kinetwin.videos.rigidity import fixes, is_known
 from kinetwin.videos.tracks import Tracks
@@ -43,12 +44,14 @@ def widest(tracks: Tracks, bases: list[Basis], T_camera_world: np.ndarray, allow
     return best if best_m > reach_m(tracks, T_camera_world) else None
 
 
-def stands_free(part: np.ndarray, ground: np.ndarray, up: np.ndarray, tolerance_m: float) -> bool:
-    """Whether all that is still around some spots is one level plane. A joint on that is an object pushed along it."""
+def stands_free(joint: JointMotion, part: np.ndarray, ground: np.ndarray, up: np.ndarray, tolerance_m: float) -> bool:
+    """Whether a joint only moves its part along a bare, level plane. That is an object being pushed about."""
     low, high = part[:, :3].min(0), part[:, :3].max(0)
     near = ground[np.all(np.abs(ground[:, :3] - (low + high) / 2) < 0.8 * (high - low).max(), 1)]
     if len(near) < _FEWEST_TRACKS:
         return True
     normal = commonest_direction(near[:, 3:6])[0]
+    if abs(abs(joint.axis @ normal) - (joint.type == "revolute")) > 0.1:
+        return False
     heights_m = near[:, :3] @ normal
     return bool(abs(normal @ up) > 0.6 and np.mean(np.abs(heights_m - np.median(heights_m)) < 2 * tolerance_m) > 0.95)

@@ -122,11 +122,12 @@ class _Search:
         patch = Patch.under(basis.tracks, is_known(basis.poses), witnesses.maps)
         if standing.is_arm(patch):
             return None
-        ground = standing.surface_of(0).on(self.T_camera_world)
+        ground, up = standing.surface_of(0).on(self.T_camera_world), self.footage.capture.up
         is_free = [
             link.parent == 0
-            and stands_free(part.patch.on(poses), ground, self.footage.capture.up, witnesses.tolerance_m)
-            for link, part, poses in zip(standing.rig.links, standing.parts, standing.rig.poses[1:], strict=True)
+            and any(other.parent == number for other in standing.rig.links)
+            and stands_free(link.joint, part.patch.on(standing.rig.poses[number]), ground, up, witnesses.tolerance_m)
+            for number, (link, part) in enumerate(zip(standing.rig.links, standing.parts, strict=True), 1)
         ]
         others = standing.rig.poses[~np.array([False, *is_free])]
         if np.mean(patch.costs(witnesses, rig.poses) < patch.costs(witnesses, others) - CLEARLY_BETTER) < 0.5:

@@ -15,10 +15,11 @@ from kinetwin.videos.tracks import Tracks
 
 _LEAST_REACH, _LEAST_SIGHTINGS = 0.03, 150  # the first is a share of the depth
 _REACH_SHARE, _SIGHTINGS_SHARE = 0.28, 0.1  # of the best part's
+_LEAST_TURN_RAD = 0.15
 _SHORTEST = 0.15  # of the video: a part is tracked for longer, since it stays when the hand goes
 _PLAINLY_RIGID_PX = 0.55
-_ECHO_SHARE, _PLAIN_MARGIN, _SHORT_GAP = 0.3, 1.0, 5  # the last in keyframes
-_COVERED, _LEAST_MARGIN = 0.5, 0.15
+_ECHO_SHARE, _PLAIN_MARGIN, _SHORT_GAP = 0.5, 1.0, 5  # the last in keyframes
+_COVERED, _LEAST_MARGIN, _LINK_SHARE = 0.5, 0.15, 0.3
 
 
 def chosen(groups: list[Group], clip: Clip) -> list[Group]:
@@ -53,6 +54,7 @@ def _without_skin(group: Group, clip: Clip) -> Group | None:
 def _stands_alone(group: Group, best: Group) -> bool:
     return bool(
         group.reach > max(_LEAST_REACH, _REACH_SHARE * best.reach)
+        and (group.guess.joint.type == "prismatic" or np.ptp(group.held().guess.travels) > _LEAST_TURN_RAD)
         and group.sightings > max(_LEAST_SIGHTINGS, _SIGHTINGS_SHARE * best.sightings)
         and np.isfinite(group.guess.travels).mean() > _SHORTEST
         and (group is best or (group.margin > _LEAST_MARGIN and len(group.tracks) >= 2 * FEWEST_TRACKS))
@@ -72,7 +74,7 @@ def _echoes(part: Group, group: Group) -> bool:
 
 def _covers(part: Group, group: Group) -> bool:
     """Whether the group's tracks lie within the part's outline, wherever in the video both are."""
-    if group.margin > _PLAIN_MARGIN and group.sightings > _ECHO_SHARE * part.sightings:
+    if group.margin > _PLAIN_MARGIN and group.sightings > _LINK_SHARE * part.sightings:
         return False  # a link that the part carries, and had the tracks of while it rested
     poses, points = part.held().sight.poses, part.points
     inside = []

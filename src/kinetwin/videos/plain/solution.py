@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _STEPS, _BASE_TRACKS, _PART_TRACKS = 5, 500, 200
 _WEAK_MARGIN, _WEAK_TRACKS = 0.5, 30
+_WEAK_MISFIT_PX = 0.65 * FITTING_PX  # tracks that fit by chance are spread evenly up to the limit
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def _assembled(parts: list[Group], still: Tracks, cameras: Sight, tracks: Tracks
     links = []
     for index in order:
         group, parent = parts[index].held(), parents[index]
-        is_weak = group.margin < _WEAK_MARGIN or len(group.tracks) < _WEAK_TRACKS
+        is_weak = group.margin < _WEAK_MARGIN or len(group.tracks) < _WEAK_TRACKS or group.misfit_px > _WEAK_MISFIT_PX
         share = float(
             np.mean(places(group.tracks, group.sight).misfits < FITTING_PX)
             * np.isfinite(parts[index].guess.travels).mean()
