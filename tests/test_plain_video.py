@@ -104,6 +104,11 @@ def test_what_only_has_the_name_of_a_movie_is_refused(tmp_path, content):
         kinetwin.video(tmp_path / "a.mp4", FAST)
 
 
+def test_a_movie_with_nothing_to_follow_is_refused(tmp_path):
+    with pytest.raises(kinetwin.InputError, match="hardly a point"):
+        kinetwin.video(write_movie(tmp_path / "a.mp4", [0 * one for one in ramps()]), FAST)
+
+
 def test_a_door_that_turns_its_other_face_goes_on_from_where_it_was():
     travels = np.linspace(0, 1.5, 30)
     own, theirs = np.where(np.arange(30) < 14, travels, np.nan), np.where(np.arange(30) > 15, travels - 0.9, np.nan)

@@ -10,6 +10,7 @@ from kinetwin.kinematics.links import Link, from_first_state, link_poses
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.tree import Support
 from kinetwin.videos.bases import find_bases
+from kinetwin.videos.drawers import _outline
 from kinetwin.videos.flow import Follower, Look
 from kinetwin.videos.joints import fit_both_types
 from kinetwin.videos.keyframes import Keyframes
@@ -92,6 +93,12 @@ def test_tracks_do_not_drift_while_a_surface_turns_and_stretches():
         np.median(rigid.length(on_wall[follower.ids[lasting]] @ warp[:, :2].T + warp[:, 2] - follower.pixels[lasting]))
         < 0.25
     )
+
+
+def test_a_few_spots_of_a_neighbour_do_not_widen_a_drawer():
+    rng, turn = np.random.default_rng(0), rigid.rotation([0, 0, 0.5])[:2, :2]
+    flat = np.vstack([rng.uniform([-0.3, -0.1], [0.3, 0.1], (500, 2)), rng.uniform(-1, 0, (10, 2))]) @ turn.T
+    np.testing.assert_allclose(_outline(flat)[2], [0.28, 0.095], atol=0.015)
 
 
 def test_keyframes_stay_few_and_spread_and_keep_both_ends():

@@ -1,6 +1,5 @@
 """The inside of a drawer, which may come into view only once it has stopped. Then nothing shows whose it is."""
 
-import cv2
 import numpy as np
 
 from kinetwin.geometry import rigid
@@ -8,7 +7,6 @@ from kinetwin.videos.patches import Patch
 from kinetwin.videos.rig import Rig
 
 _PREFERENCE = 0.15  # in the cost of a spot
-_INSET = 0.04  # of the front's size, since it overlaps its frame
 
 
 class Drawers:
@@ -17,11 +15,10 @@ class Drawers:
     def __init__(self, rig: Rig, patches: list[Patch]) -> None:
         self._rig, self._outlines = rig, {}
         for part, (link, patch) in enumerate(zip(rig.links, patches, strict=True), 1):
-            if link.joint.type == "prismatic" and len(patch) > 10:
-                flat = link.joint.track_coordinates(patch.on(rig.poses[part])[:, :3])[:, :2]
-                middle, size_m, angle_deg = cv2.minAreaRect(flat.astype(np.float32))
-                turn = rigid.rotation([0, 0, np.radians(angle_deg)])[:2, :2]
-                self._outlines[part] = np.array(middle), turn, (0.5 - _INSET) * np.array(size_m)
+            spots = patch.on(rig.poses[part])
+            front = spots[link.joint.is_leading(spots[:, :3], spots[:, 3:6]), :3]
+            if link.joint.type == "prismatic" and len(front) > 10:
+                self._outlines[part] = _outline(link.joint.track_coordinates(front)[:, :2])
 
     def prices(self, frame: int, spots: np.ndarray) -> np.ndarray:
         """(N, bodies)."""
@@ -33,3 +30,13 @@ class Drawers:
             is_inside = is_along & np.all(np.abs((flat - middle) @ turn) < reach_m, 1)
             prices += _PREFERENCE * np.outer(is_inside, np.arange(prices.shape[1]) != part)
         return prices
+
+
+def _outline(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The middle, axes and half sides of the least rectangle around most points. A few may be a neighbour's."""
+    turns = [rigid.rotation([0, 0, angle])[:2, :2] for angle in np.radians(np.arange(90))]
+    ends, turn = min(
+        ((np.quantile(flat @ one, [0.03, 0.97], axis=0), one) for one in turns),
+        key=lambda entry: np.ptp(entry[0], axis=0).prod(),
+    )
+    return turn @ ends.mean(0), turn, np.ptp(ends, axis=0) / 2

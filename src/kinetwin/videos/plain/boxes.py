@@ -92,7 +92,8 @@ def _panel(link: Link, points: np.ndarray) -> Box | None:
     ends[:, 2] = np.quantile(points @ axes[2], [0.15, 0.85]) + _WALL * np.ptp(ends[:, :2], axis=0).max() * np.array(
         [-0.5, 0.5]
     )
-    ends[0, 1] = link.joint.pivot @ outward
+    ends[0, 1], hinge_m = link.joint.pivot @ outward, link.joint.pivot @ axes[2]
+    ends[:, 2] = min(ends[0, 2], hinge_m), max(ends[1, 2], hinge_m)
     return axes, ends
 
 

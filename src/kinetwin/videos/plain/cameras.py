@@ -49,7 +49,7 @@ def bundle_adjusted(tracks: Tracks, sight: Sight, steps: int) -> Sight:
     caution = 1e-6
     for _ in range(steps):
         blocks, gradient, couplings, cost = ray_equations(some, part)
-        coupled = np.column_stack([couplings[..., :6].reshape(len(couplings), -1), couplings[..., 6].sum(1)])
+        coupled = np.column_stack([couplings[..., :6].reshape(-1, 6 * len(known)), couplings[..., 6].sum(1)])
         own = block_diag(*blocks[:, :6, :6], blocks[:, 6, 6].sum() + ZOOM_SLACK**-2)
         own[-1, :-1] = own[:-1, -1] = blocks[:, 6, :6].ravel()
         slope = np.r_[gradient[:, :6].ravel(), gradient[:, 6].sum() + np.log(part.zoom) / ZOOM_SLACK**2]

@@ -15,6 +15,7 @@ from kinetwin.videos.keyframes import Keyframes
 from kinetwin.videos.tracks import Sightings, Tracks
 
 MOST_KEYFRAMES, _FEWEST_FRAMES = 150, 8
+_FEWEST_TRACKS = 50
 _MOST_SIDE_PX, _LEAST_SIDE_PX = 720, 64
 _USUAL_FOCAL = 0.85  # of the longer side, for a phone's main camera
 
@@ -65,4 +66,8 @@ def read_clip(files: list[Location], name: str) -> Clip:
         for one in keyframes.kept
     ]
     pictures, numbers = [one.content for one in keyframes.kept], np.array([one.number for one in keyframes.kept])
-    return Clip(name, pictures, numbers, len(sizes), sizes[0], Tracks.of(sightings))
+    if len(tracks := Tracks.of(sightings)) < _FEWEST_TRACKS:
+        raise InputError(
+            f"{name}: hardly a point can be followed from frame to frame. Film again, slowly and in good light"
+        )
+    return Clip(name, pictures, numbers, len(sizes), sizes[0], tracks)
