@@ -53,6 +53,13 @@ def test_parts_move_together_or_in_turn_pause_and_return(tmp_path):
     assert_roughly(reconstructed(tmp_path, filmed(truth, side_px=400)), truth)
 
 
+def test_a_drawer_that_is_only_glimpsed_under_another_keeps_its_sides(tmp_path):
+    truth = staged(two_drawers, eased(0, 0.5), eased(0, 0.9))
+    twin = reconstructed(tmp_path, filmed(truth, is_wide=True))
+    for joint in twin.joints:
+        assert np.ptp(twin.parts[joint.child].vertices @ joint.axis) > joint.upper
+
+
 def test_a_lid_that_shows_each_face_in_turn_is_one_part_on_its_flat_base(tmp_path):
     truth = staged(objects.laptop, eased(0, 0.8, frames=40))
     assert_joints(reconstructed(tmp_path, filmed(truth)), truth, degrees=3, metres=0.008)

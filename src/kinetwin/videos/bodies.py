@@ -16,6 +16,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.sampling import Sampling
 from kinetwin.geometry.surfels import Surfels, surfels_of
 from kinetwin.geometry.views import View
+from kinetwin.kinematics.track import Track
 from kinetwin.registration.consensus import sides_of_edges
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.surfaces.lighting import Lighting, fit_lighting
@@ -156,15 +157,20 @@ def fused(sights: Sights, is_cut_out: bool) -> Surfaces:
     if min(map(len, bodies)) < FEWEST_SURFELS or len(bodies) == 1:
         raise NothingMovedError("Nothing moved on a joint. Something moved, but only as a whole")
 
-    def whole(body: Surfels) -> Surfels:
+    def whole(part: int) -> Surfels:
+        body, joint = bodies[part], sights.rig.links[part - 1].joint
         group = touching(body.points, 3 * spacing_m)
         sizes = np.bincount(group, body.weights)
         main = body.points[group == sizes.argmax()]
         is_near = rigid.length(body.points - main.mean(0)) < 1.2 * np.ptp(main, axis=0).max()
         least = np.where(np.bincount(group, is_near) > 0, _LEAST_PIECE, _LEAST_FAR_PIECE)
-        return body[(sizes > least * sizes.max())[group]]
+        is_kept = sizes > least * sizes.max()
+        if joint.type == "prismatic":  # a drawer's front hides where its sides join it
+            counts, is_behind = np.bincount(group), Track(joint, main, spacing_m).cells_away(body.points) < 2
+            is_kept |= (np.bincount(group, is_behind) > 0.8 * counts) & (counts > FEWEST_SURFELS)
+        return body[is_kept[group]]
 
-    base, *moving = bodies[0], *parallel_map(whole, bodies[1:])
+    base, *moving = bodies[0], *parallel_map(whole, range(1, len(bodies)))
     return Surfaces(sights, [base if is_cut_out else base[~clutter(base, moving, spacing_m)], *moving], spacing_m)
 
 
