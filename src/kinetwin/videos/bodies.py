@@ -102,9 +102,10 @@ def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sig
         own = _at_full_size(labels[frame], witnesses.maps[frame], capture.views[frame], witnesses.tolerance)
         if witnesses.noise > EXACT_NOISE:  # sensors smear depth across edges, most visibly around what is left out
             is_far, is_near = sides_of_edges(capture.views[frame].depth_m)
-            own[is_far | (is_near & (cv2.dilate((own == STRAY).view(np.uint8), np.ones((5, 5), np.uint8)) > 0))] = (
-                NOTHING
-            )
+            is_beside = cv2.dilate((own == STRAY).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+            own[is_far | (is_near & is_beside)] = NOTHING
+            is_wide = cv2.morphologyEx((own >= 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+            own[is_beside & ~is_wide] = NOTHING
         return np.where(own < len(rig.poses), own, np.int8(NOTHING))
 
     return Sights(
@@ -139,9 +140,10 @@ def cut_from_room(
     regions = ([pick.region([room], scene)] if pick else []) + ([crop] if crop else [])
     if cuts := cut_out([room], scene, regions, rng):
         # A floor fits any part that slides or turns along it. But a part may also be thin, and lie on it.
-        floor = cuts[0].floor
-        stands_clear = [floor is not None and np.mean(body.points @ floor[:3] + floor[3] > 0) > 0.4 for body in moving]
-        sights = sights.above(floor, np.flatnonzero(stands_clear) + 1) if floor is not None else sights
+        if cuts[0].floor is not None:
+            top = cuts[0].floor - [0, 0, 0, 3 * scene.tolerance_m]  # that plane is the underside of its noise
+            stands_clear = [np.mean(body.points @ top[:3] + top[3] > 0) > 0.4 for body in moving]
+            sights = sights.above(top, np.flatnonzero(stands_clear) + 1)
         parts = {
             frame: np.where((own == 0) & ~view.keep, np.int8(NOTHING), own)
             for (frame, own), view in zip(sights.parts.items(), cuts[0].views, strict=True)

@@ -24,13 +24,27 @@ def find_cameras(tracks: Tracks, keyframes: int) -> Sight:
     """The world is the first camera's, and the still scene is at a depth of about 1."""
     sample, best = tracks.thinned(5 * _TRACKS), None
     for first in (np.array(_FIRSTS) * keyframes).astype(int):
-        sight = _grown(tracks, _started(tracks, keyframes, first))
+        sight = _started(tracks, keyframes, first)
+        sight = _grown(tracks if is_known(sight.poses).sum() > 1 else _fitting_a_turn(tracks, keyframes), sight)
         found = places(sample, sight)
         best = min(best or (np.inf, sight), (found.cost, sight), key=lambda entry: entry[0])
         if np.average(found.misfits < 1, weights=found.counts) > _PLAINLY_RIGHT:
             break
     assert best
     return best[1]
+
+
+def _fitting_a_turn(tracks: Tracks, keyframes: int) -> Tracks:
+    """For a camera that hardly moves. Given the rest, it would travel to pass a lid off as a near, still thing."""
+    poses = at_rest(keyframes)
+    for frame in range(1, keyframes):
+        rows = np.flatnonzero((tracks.frames[1:] == frame) & (np.diff(tracks.owners) == 0))[::3]
+        is_linked = len(rows) >= _FEWEST_MATCHES
+        turn = _turn(tracks.points[rows], tracks.points[rows + 1])[0].as_matrix() if is_linked else np.eye(3)
+        poses[frame] = rigid.transform(turn) @ poses[frame - 1]
+    found = places(tracks, Sight(poses, 1.0, 1.0))
+    typical = np.quantile(found.misfits, 0.5, weights=found.counts, method="inverted_cdf")
+    return tracks[np.flatnonzero(found.misfits < max(1.2, 3 * typical))]
 
 
 def _grown(tracks: Tracks, sight: Sight) -> Sight:
@@ -88,7 +102,7 @@ def _started(tracks: Tracks, keyframes: int, first: int) -> Sight:
         if len(pair) < 3 * _FEWEST_MATCHES:
             break
         own, theirs, pixel = pair.points[::2], pair.points[1::2], pair.errors_m[0, 0]
-        if np.median(_left_by_a_turn(own, theirs)) < _PARALLAX_PX * pixel:
+        if np.median(_turn(own, theirs)[1]) < _PARALLAX_PX * pixel:
             continue
         poses, share = sight.poses.copy(), np.linspace(0, 1, last - first + 1)[:, None]
         some = tracks.in_frames(np.arange(first, last + 1), renumbers=False)
@@ -103,12 +117,14 @@ def _started(tracks: Tracks, keyframes: int, first: int) -> Sight:
     return sight
 
 
-def _left_by_a_turn(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+def _turn(own: np.ndarray, theirs: np.ndarray) -> tuple[Rotation, np.ndarray]:
+    """The turn that takes most rays onto their partners, and the gaps that it leaves."""
     own, theirs, weights = rigid.unit(own), rigid.unit(theirs), np.ones(len(own))
-    for _ in range(4):
-        gaps = rigid.length(Rotation.align_vectors(theirs, own, weights)[0].apply(own) - theirs)
+    for _ in range(5):
+        turn = Rotation.align_vectors(theirs, own, weights)[0]
+        gaps = rigid.length(turn.apply(own) - theirs)
         weights = 1 / (gaps + np.median(gaps) + 1e-9) ** 2
-    return gaps
+    return turn, gaps
 
 
 def _two_view_motions(own: np.ndarray, theirs: np.ndarray, pixel: float) -> list[tuple[np.ndarray, np.ndarray]]:
