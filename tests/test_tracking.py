@@ -3,19 +3,24 @@
 import cv2
 import numpy as np
 import pytest
+from scenes import surfels_on
 from scipy.spatial.transform import Rotation
 
 from kinetwin.geometry import rigid, trajectories
+from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.links import Link, from_first_state, link_poses
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.tree import Support
+from kinetwin.synthetic.objects import box
 from kinetwin.videos.bases import find_bases
+from kinetwin.videos.bounds import without_ghosts
 from kinetwin.videos.drawers import _outline
 from kinetwin.videos.flow import Follower, Look
 from kinetwin.videos.joints import fit_both_types
 from kinetwin.videos.keyframes import Keyframes
 from kinetwin.videos.plain.cameras import find_cameras
 from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
+from kinetwin.videos.rig import Rig
 from kinetwin.videos.tracks import Sightings, Tracks
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
@@ -99,6 +104,14 @@ def test_a_few_spots_of_a_neighbour_do_not_widen_a_drawer():
     rng, turn = np.random.default_rng(0), rigid.rotation([0, 0, 0.5])[:2, :2]
     flat = np.vstack([rng.uniform([-0.3, -0.1], [0.3, 0.1], (500, 2)), rng.uniform(-1, 0, (10, 2))]) @ turn.T
     np.testing.assert_allclose(_outline(flat)[2], [0.28, 0.095], atol=0.015)
+
+
+def test_the_base_keeps_no_copy_of_a_door_at_rest():
+    wall, door = (surfels_on(box((x, x + 0.02), (0, 0.4), (0, 0.4), (1, 1, 1)), 0.02) for x in (-0.3, 0))
+    hinge = JointMotion("revolute", np.array([0.0, 0, -1]), np.zeros(3), 0.0)
+    rig = Rig(trajectories.at_rest(3), [Link(0, hinge, np.array([0, 1.0, 1.0]), None)])
+    ghost = door[np.abs(door.normals[:, 0]) > 0.9].moved(rig.poses[1, -1])
+    assert len(without_ghosts(rig, [Surfels.joined([wall, ghost]), door], 0.01)) == pytest.approx(len(wall), rel=0.03)
 
 
 def test_keyframes_stay_few_and_spread_and_keep_both_ends():

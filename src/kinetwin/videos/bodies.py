@@ -1,6 +1,7 @@
 """Each part's surface from all that the keyframes show of it. Every frame is a view of every part."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -21,6 +22,7 @@ from kinetwin.registration.consensus import sides_of_edges
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.surfaces.lighting import Lighting, fit_lighting
 from kinetwin.videos.arms import without_hands
+from kinetwin.videos.bounds import Bounds, without_ghosts
 from kinetwin.videos.drawers import Drawers
 from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.labelling import NOTHING, STRAY, Labels, label_frames
@@ -94,7 +96,7 @@ def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sig
         mechanism.trusted(witnesses),
         1,
         rig.still,
-        prices=mechanism.prices or Drawers(rig, mechanism.patches).prices,
+        prices=mechanism.prices or _prices(mechanism),
     )
     labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses.maps)
 
@@ -113,6 +115,17 @@ def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sig
         {frame: capture.views[frame] for frame in frames},
         dict(zip(frames, parallel_map(parts, frames), strict=True)),
     )
+
+
+def _prices(mechanism: Mechanism) -> Callable[[int, np.ndarray], np.ndarray]:
+    """A part that turns stays near its patch, and one that slides may run on behind it."""
+    rig, patches = mechanism.rig, dict(enumerate(mechanism.patches, 1))
+    turning = [part for part, link in enumerate(rig.links, 1) if link.joint.type == "revolute"]
+    bounds, drawers = (
+        Bounds(rig, {part: patches[part].on(rig.poses[part])[:, :3] for part in turning}),
+        Drawers(rig, mechanism.patches),
+    )
+    return lambda frame, spots: bounds.prices(frame, spots) + drawers.prices(frame, spots)
 
 
 def cut_from_room(
@@ -152,7 +165,7 @@ def cut_from_room(
     return sights.only(np.array([True, *(within(regions, body.points).mean() > 0.3 for body in moving)])), capture
 
 
-def fused(sights: Sights, is_cut_out: bool) -> Surfaces:
+def fused(sights: Sights, is_cut_out: bool, ghost_m: float) -> Surfaces:
     """Without the specks that a few wrong pixels leave, and the clutter that only an arm had joined to the object."""
     bodies, sampling = sights.bodies()
     spacing_m = sampling.spacing_m
@@ -172,7 +185,8 @@ def fused(sights: Sights, is_cut_out: bool) -> Surfaces:
             is_kept |= (np.bincount(group, is_behind) > 0.8 * counts) & (counts > FEWEST_SURFELS)
         return body[is_kept[group]]
 
-    base, *moving = bodies[0], *parallel_map(whole, range(1, len(bodies)))
+    moving = parallel_map(whole, range(1, len(bodies)))
+    base = without_ghosts(sights.rig, [bodies[0], *moving], ghost_m)
     return Surfaces(sights, [base if is_cut_out else base[~clutter(base, moving, spacing_m)], *moving], spacing_m)
 
 

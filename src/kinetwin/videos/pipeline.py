@@ -24,7 +24,6 @@ from kinetwin.videos.bodies import Surfaces, cut_from_room, fused, lighting_of, 
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.footage import read_footage
 from kinetwin.videos.mechanism import MOST_JOINTS, find_mechanism
-from kinetwin.videos.plain.bounds import without_ghosts
 from kinetwin.videos.plain.pipeline import from_plain
 from kinetwin.videos.plain.priors import depth_prior
 from kinetwin.videos.settings import VideoSettings
@@ -74,8 +73,7 @@ def video(recording: str | os.PathLike[str], settings: VideoSettings | None = No
         sights = sighted(capture, mechanism, witnesses)
         if pick or crop or not capture.is_cut_out:
             sights, capture = cut_from_room(sights, capture, witnesses.tolerance_m, pick, crop, rng)
-        found = fused(sights, capture.is_cut_out)
-        found = without_ghosts(found, 1.5 * witnesses.tolerance_m) if pictures else found
+        found = fused(sights, capture.is_cut_out, (1.5 if pictures else 0.7) * witnesses.tolerance_m)
 
     sights, bodies, spacing_m = found.sights, found.bodies, found.spacing_m
     lighting, splats = EVEN_LIGHT if footage.is_shape_assumed else lighting_of(sights, witnesses), None

@@ -13,12 +13,12 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera, View
 from kinetwin.videos.bodies import Surfaces
+from kinetwin.videos.bounds import Bounds
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.footage import Footage
 from kinetwin.videos.labelling import Labels
 from kinetwin.videos.mechanism import Mechanism
 from kinetwin.videos.patches import Patch
-from kinetwin.videos.plain.bounds import Bounds
 from kinetwin.videos.plain.boxes import assumed_shapes
 from kinetwin.videos.plain.clip import Clip, read_clip
 from kinetwin.videos.plain.drawn import drawn, surfaces
@@ -55,7 +55,10 @@ def from_plain(
         )
         rays = [replace(own, points=own.points / [solution.zoom, solution.zoom, 1]) for own in solution.tracks[1:]]
         patches = [Patch.under(own, np.ones(len(clip), bool), witnesses.maps) for own in rays]
-        changes, bounds = [Labels.blank(one) for one in witnesses.maps], Bounds(solution.rig, _parts_points(solution))
+        changes, bounds = (
+            [Labels.blank(one) for one in witnesses.maps],
+            Bounds(solution.rig, dict(enumerate(_parts_points(solution), 1))),
+        )
         return footage, witnesses, Mechanism(solution.rig, patches, changes, bounds.prices)
 
     log.info("Assuming boxes, since the footage has too little parallax or texture to measure the shape")

@@ -1,0 +1,44 @@
+"""Keeping each part near where it is known to be, and the base clear of it.
+
+While two bodies both rest, the frames cannot tell whose a pixel is.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from kinetwin.cutout.scene import FEWEST_SURFELS
+from kinetwin.geometry import rigid
+from kinetwin.geometry.neighbours import OrientedIndex
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.videos.rig import Rig
+
+_REACH, _PRICE = 0.25, 0.6  # as a share of the part's size, and in the cost of a spot
+
+
+class Bounds:
+    def __init__(self, rig: Rig, points: dict[int, np.ndarray]) -> None:
+        """For some of the parts, each in its own frame."""
+        self._rig, self._trees = rig, {part: KDTree(own) for part, own in points.items() if len(own)}
+
+    def prices(self, frame: int, spots: np.ndarray) -> np.ndarray:
+        """(N, bodies)."""
+        prices = np.zeros((len(spots), len(self._rig.bodies)))
+        for part, tree in self._trees.items():
+            points = rigid.apply(rigid.invert(self._rig.poses[part, frame]), spots[:, :3])
+            reach_m = _REACH * (tree.maxes - tree.mins).max()
+            is_near = np.all((points > tree.mins - reach_m) & (points < tree.maxes + reach_m), 1)
+            is_near[is_near] = np.isfinite(tree.query(points[is_near], distance_upper_bound=reach_m)[0])
+            prices[:, part] = _PRICE * ~is_near
+        return prices
+
+
+def without_ghosts(rig: Rig, bodies: list[Surfels], reach_m: float) -> Surfels:
+    """The base without copies of a part at rest. Only what is seen behind where it was can refute those."""
+    base, resting = bodies[0], []
+    for part, link in enumerate(rig.links, 1):
+        faces = bodies[part][link.joint.is_leading(bodies[part].points, bodies[part].normals)]
+        frames = {0, len(link.travels) - 1, int(link.travels.argmin()), int(link.travels.argmax())}
+        resting += [faces.moved(rigid.invert(rig.poses[0, frame]) @ rig.poses[part, frame]) for frame in sorted(frames)]
+    faces = Surfels.joined(resting)
+    is_own = OrientedIndex(faces.points, faces.normals).nearest(base.points, base.normals, reach_m, 0.7) < 0
+    return base[is_own] if is_own.sum() > FEWEST_SURFELS else base
