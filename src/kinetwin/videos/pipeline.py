@@ -75,6 +75,9 @@ def video(recording: str | os.PathLike[str], settings: VideoSettings | None = No
             sights, capture = cut_from_room(sights, capture, witnesses.tolerance_m, pick, crop, rng)
         found = fused(sights, capture.is_cut_out, (1.5 if pictures else 0.7) * witnesses.tolerance_m)
 
+    elif settings.point:
+        log.warning("--point is not used, since the shape is assumed and there is nothing to cut it from")
+
     sights, bodies, spacing_m = found.sights, found.bodies, found.spacing_m
     lighting, splats = EVEN_LIGHT if footage.is_shape_assumed else lighting_of(sights, witnesses), None
     if not settings.fast:
