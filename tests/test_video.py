@@ -180,3 +180,18 @@ def test_two_frames_are_no_video(laptop, tmp_path):
 def test_a_hint_overrules_the_type(laptop, tmp_path):
     (joint,) = reconstructed(tmp_path, laptop[1][:12], replace(FAST, joints="prismatic")).joints
     assert (joint.type, joint.support.is_weak) == ("prismatic", True)
+
+
+def test_the_tracks_alone_give_the_joint_with_the_later_stages_off(laptop, tmp_path):
+    truth, views = laptop
+    without = "alignment,cameras,weights,kinematics,acceleration,depth-stability,last-refinement"
+    twin = reconstructed(tmp_path, views, kinetwin.VideoSettings(without=without))
+    assert_joints(twin, truth, degrees=3, metres=0.015)
+    assert set(twin.splats.parts) == {0, 1}
+
+
+def test_a_crop_chooses_among_the_things_that_move(tmp_path):
+    truth = staged(two_drawers, eased(0, 0.3, frames=20), eased(0, 0.8, frames=20))
+    twin = reconstructed(tmp_path, filmed(truth, room=True), replace(FAST, crop="-1,-1,0.17,1,1,1"))
+    (joint,) = twin.joints
+    assert joint.upper == pytest.approx(0.8 * truth.joints[1].upper, abs=0.01)
