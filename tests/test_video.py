@@ -11,10 +11,17 @@ from films import FAST, arm_holding, eased, filmed, reconstructed, staged
 from scenes import assert_joints, edit_cameras
 
 import kinetwin
+from kinetwin.captures.capture import Capture, Source
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
+from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.motion import JointMotion
 from kinetwin.synthetic import objects
 from kinetwin.videos import footage
+from kinetwin.videos.labelling import NOTHING
+from kinetwin.videos.rig import Rig
+from kinetwin.videos.room import cut_from_room
+from kinetwin.videos.sights import Sights
 
 
 def two_drawers(rng):
@@ -195,3 +202,20 @@ def test_a_crop_chooses_among_the_things_that_move(tmp_path):
     twin = reconstructed(tmp_path, filmed(truth, room=True), replace(FAST, crop="-1,-1,0.17,1,1,1"))
     (joint,) = twin.joints
     assert joint.upper == pytest.approx(0.8 * truth.joints[1].upper, abs=0.01)
+
+
+def test_a_part_that_hangs_on_unseen_links_and_gets_lost_is_still_cut_from_the_room():
+    truth = staged(objects.lamp, eased(0, 0.6, frames=6), np.zeros(6))
+    views, parts = filmed(truth, room=True), {}
+    for frame, (view, state) in enumerate(zip(views, truth.states, strict=True)):
+        points = view.points()
+        is_head = rigid.apply(rigid.invert(truth.poses(state)["upper_arm"]), points)[:, 0] > 0.2
+        parts[frame] = np.full(view.keep.shape, NOTHING, np.int8)
+        parts[frame][view.keep] = np.where(points[:, 2] < 0.09, 0, np.where(is_head & (frame < 5), 1, NOTHING))
+    hinge, travels = truth.joints[0], np.r_[[state["lower_arm_joint"] for state in truth.states[:5]], -2.5]
+    link = Link(0, JointMotion("revolute", np.array(hinge.axis), np.array(hinge.origin), 0), travels, None)
+    rig = Rig(np.array([rigid.invert(view.camera.T_world_camera) for view in views]), [link])
+    capture = Capture("take", views, views, False, np.array([0.0, 0, 1]), 0.1, Source("video"))
+    sights = Sights(rig, dict(enumerate(views)), parts)
+    base = cut_from_room(sights, capture, 0.01, None, None, np.random.default_rng(0))[0].bodies()[0][0]
+    assert np.ptp(base.points[:, :2], axis=0) == pytest.approx([0.22, 0.22], abs=0.04)

@@ -29,6 +29,8 @@ class Settings:
     """Stages to switch off, for an ablation."""
     faces: int = 40_000
     """The most triangles in the visual meshes together."""
+    size: float | None = None
+    """The real length of the object's longest side when shut, in metres. Input without depth has no scale."""
     mass: float | None = None
     """Of the whole object, in kg. It overrules the density."""
     density: float = SimulationSettings.density
@@ -49,6 +51,8 @@ class Settings:
             raise InputError(f"--joints takes revolute and prismatic, separated by commas, not {self.joints!r}")
         if not 1000 <= self.faces <= 2_000_000:
             raise InputError(f"--faces must be from 1000 to 2000000, not {self.faces}")
+        if self.size is not None and not 0.005 <= self.size <= 30:
+            raise InputError(f"--size must be from 0.005 to 30 metres, not {self.size}")
         _ = self.reading, self.simulation, self.point_px, self.crop_m, self.stages  # each checks its own
 
     @property

@@ -9,11 +9,11 @@ from kinetwin.captures.capture import UP_MEASURED_RAD, Capture
 from kinetwin.compute import parallel_map
 from kinetwin.cutout.hints import Region
 from kinetwin.cutout.planes import Plane, is_floor, large_planes, may_be_backdrop, surrounds
-from kinetwin.cutout.scene import FEWEST_SURFELS, Scene, touching
+from kinetwin.cutout.scene import Scene, touching
 from kinetwin.errors import NothingMovedError
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.rigid import unit
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.geometry.views import View
 
 _FRAME = 0.15  # of the size of a built-in object's moving parts: how much of the wall around them is kept

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from kinetwin.captures.capture import Capture
-from kinetwin.cutout.scene import FEWEST_SURFELS, Scene, touching
+from kinetwin.cutout.scene import Scene, touching
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
+from kinetwin.geometry.surfels import FEWEST_SURFELS
 from kinetwin.geometry.views import View
 
 if TYPE_CHECKING:

@@ -9,8 +9,6 @@ from scipy.spatial import KDTree
 
 from kinetwin.geometry.surfels import Surfels
 
-FEWEST_SURFELS = 20  # of anything that counts as a thing
-
 
 @dataclass(frozen=True)
 class Scene:

@@ -9,6 +9,7 @@ from kinetwin.compute import kernel
 from kinetwin.geometry.rigid import apply, rotate, unit
 from kinetwin.geometry.views import View
 
+FEWEST_SURFELS = 20  # of anything that counts as a thing
 _MOST_SAMPLES = 8_000_000
 _GRAZING_COSINE = 0.2  # depth is unreliable at a flatter angle, and flying pixels look like it
 _SAME_SIDE_COSINE = 0.8

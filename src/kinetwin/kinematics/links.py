@@ -40,6 +40,13 @@ class Link:
     def on(self, parent: int) -> "Link":
         return replace(self, parent=parent, rival=self.rival and self.rival.on(parent))
 
+    def with_rival(self, joint: JointMotion, travels: np.ndarray) -> "Link":
+        """From a fit of the other type, whose travels may have gaps and another zero. It then keeps time with this."""
+        known = np.isfinite(travels)
+        own = self.travels[known] - self.travels[known].mean()
+        ratio = own @ travels[known] / (own @ own + 1e-30)
+        return replace(self, rival=Link(self.parent, joint, ratio * self.travels, self.support.of_other_type()))
+
     def turned_round(self) -> "Link":
         """The same motions, with the axis reversed."""
         rival = self.rival and self.rival.turned_round()

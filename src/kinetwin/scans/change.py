@@ -6,9 +6,8 @@ import numpy as np
 
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.observation import Evidence, Observation
+from kinetwin.geometry.surfels import FEWEST_SURFELS
 from kinetwin.kinematics.fitting import Term
-
-FEWEST_SURFELS = 20  # of a piece or a part
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.boxes import box_axes, commonest_direction
 from kinetwin.geometry.rigid import correlation, invert
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, shaken, slid_by_pattern
 from kinetwin.kinematics.motion import JointMotion
-from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
+from kinetwin.scans.change import Sides, compare
 from kinetwin.scans.ledger import Claims, Ledger, claims_of, disputed, strike_off
 from kinetwin.scans.physics import LIKELY, Physics, benefit_of_doubt
 from kinetwin.scans.pieces import Piece, split_into_pieces

@@ -9,9 +9,10 @@ from kinetwin.compute import parallel_map
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.potts import smoothest_labels
 from kinetwin.geometry.rigid import apply, dot, invert, length
+from kinetwin.geometry.surfels import FEWEST_SURFELS
 from kinetwin.kinematics.fitting import Term
 from kinetwin.kinematics.track import Track
-from kinetwin.scans.change import FEWEST_SURFELS, Side, Sides
+from kinetwin.scans.change import Side, Sides
 from kinetwin.scans.proposals import Proposal
 
 BASE, STRAY = 0, -1  # motion k is label k + 1. A stray, such as a hand, moved but fits no joint

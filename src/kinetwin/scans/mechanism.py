@@ -6,13 +6,13 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.observation import Observation
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.kinematics.choice import JointFits
 from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import OTHER_TYPE
 from kinetwin.kinematics.tree import subtree
-from kinetwin.scans.change import FEWEST_SURFELS, Sides
+from kinetwin.scans.change import Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
 from kinetwin.scans.parts import Part, Parts, on_parent, part_terms
 from kinetwin.scans.proposals import Proposal

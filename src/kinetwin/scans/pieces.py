@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetwin.geometry.surfels import voxel_keys
-from kinetwin.scans.change import FEWEST_SURFELS, Side
+from kinetwin.geometry.surfels import FEWEST_SURFELS, voxel_keys
+from kinetwin.scans.change import Side
 
 _MOST_PIECES = 14
 

@@ -17,10 +17,10 @@ from kinetwin.cutout.scene import Scene
 from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.rigid import invert
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.kinematics.links import hinted
 from kinetwin.scans.alignment import in_one_frame
-from kinetwin.scans.change import FEWEST_SURFELS, Sides, compare
+from kinetwin.scans.change import Sides, compare
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.labelling import BASE, STRAY
 from kinetwin.scans.mechanism import Mechanism, unite

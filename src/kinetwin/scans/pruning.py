@@ -4,7 +4,8 @@ import numpy as np
 
 from kinetwin.geometry.observation import Evidence
 from kinetwin.geometry.rigid import correlation, dot, invert, length
-from kinetwin.scans.change import FEWEST_SURFELS, Sides
+from kinetwin.geometry.surfels import FEWEST_SURFELS
+from kinetwin.scans.change import Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
 from kinetwin.scans.physics import benefit_of_doubt
 from kinetwin.scans.proposals import Proposal

@@ -14,6 +14,7 @@ from kinetwin.geometry.views import View
 from kinetwin.physics.collision import collision_pieces
 from kinetwin.settings import Settings
 from kinetwin.twin.appearance import textured
+from kinetwin.twin.editing import resized
 from kinetwin.twin.model import Twin
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def finished(
     twin = textured(twin, views, slack_m)
     log.info("Cutting collision shapes")
     in_given_units = np.diag([*[1 / first.source.world_unit_m] * 3, 1])
-    return replace(
+    twin = replace(
         twin,
         world_from_model=in_given_units @ invert(T_near_world) @ twin.world_from_model,
         is_metric=first.is_metric,
@@ -52,3 +53,4 @@ def finished(
         hulls=collision_pieces(twin, settings.simulation.pieces),
         simulation=settings.simulation,
     )
+    return resized(twin, settings.size) if settings.size else twin

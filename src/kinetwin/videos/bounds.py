@@ -6,10 +6,9 @@ While two bodies both rest, the frames cannot tell whose a pixel is.
 import numpy as np
 from scipy.spatial import KDTree
 
-from kinetwin.cutout.scene import FEWEST_SURFELS
 from kinetwin.geometry import rigid
 from kinetwin.geometry.neighbours import OrientedIndex
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.videos.rig import Rig
 
 _REACH, _PRICE = 0.25, 0.6  # as a share of the part's size, and in the cost of a spot
@@ -38,7 +37,7 @@ def without_ghosts(rig: Rig, bodies: list[Surfels], reach_m: float) -> Surfels:
     for part, link in enumerate(rig.links, 1):
         faces = bodies[part][link.joint.is_leading(bodies[part].points, bodies[part].normals)]
         frames = {0, len(link.travels) - 1, int(link.travels.argmin()), int(link.travels.argmax())}
-        resting += [faces.moved(rigid.invert(rig.poses[0, frame]) @ rig.poses[part, frame]) for frame in sorted(frames)]
+        resting += [faces.moved(rig.T_base_part[part, frame]) for frame in sorted(frames)]
     faces = Surfels.joined(resting)
     is_own = OrientedIndex(faces.points, faces.normals).nearest(base.points, base.normals, reach_m, 0.7) < 0
     return base[is_own] if is_own.sum() > FEWEST_SURFELS else base

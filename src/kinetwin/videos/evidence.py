@@ -14,7 +14,7 @@ from kinetwin.registration.overlap import DepthMap, gap_at
 
 STRAY_COST = -0.05  # surface must be found again somewhere to count as any body's
 EXACT_NOISE = 0.001  # as a share of the depth. Sensors have more
-SEEN_THROUGH = 2.5  # tolerances that a ray must go on for
+_SEEN_THROUGH = 2.5  # tolerances that a ray must go on for
 _SPREAD, _NEAR = 14, (2, 6)  # the keyframes that are asked: over the whole video, and so many before and after
 _FOUND, _REFUTED, _MOST_REFUTATIONS = 1.5, 1.2, 3
 _THIN, _BACK_FOUND = 3, 0.25  # a panel of so many tolerances is found, to this degree, by its other face
@@ -95,7 +95,7 @@ def is_seen_through(
 ) -> bool:
     """Seen edge-on, a surface can slip between pixels."""
     facing = x * nx + y * ny + z * nz
-    return clear > z * (1 + SEEN_THROUGH * tolerance) and facing * facing > 0.04 * (x * x + y * y + z * z)
+    return clear > z * (1 + _SEEN_THROUGH * tolerance) and facing * facing > 0.04 * (x * x + y * y + z * z)
 
 
 @kernel

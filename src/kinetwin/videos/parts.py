@@ -47,11 +47,8 @@ class Part:
             type_margin=round(self.margin, 3),
             is_weak=self.margin < WEAK_MARGIN or share < _WEAK_SHARE,
         )
-        travels, known = self.fit.travels - self.fit.travels[0], np.isfinite(self.rival.travels)
-        own = travels[known] - travels[known].mean()
-        ratio = own @ self.rival.travels[known] / (own @ own + 1e-30)
-        rival = Link(self.parent, self.rival.joint, ratio * travels, support.of_other_type())
-        return Link(self.parent, self.fit.joint, travels, support, rival)
+        link = Link(self.parent, self.fit.joint, self.fit.travels - self.fit.travels[0], support)
+        return link.with_rival(self.rival.joint, self.rival.travels)
 
 
 @dataclass(frozen=True)

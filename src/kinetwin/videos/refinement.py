@@ -17,10 +17,11 @@ from kinetwin.splats.training import Trainer, one_torch_thread
 from kinetwin.surfaces.lighting import Lighting
 from kinetwin.twin.splats import Splats
 from kinetwin.videos.assignment import Assignment
-from kinetwin.videos.bodies import Sights
+from kinetwin.videos.bodies import Surfaces
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.settings import Stages
+from kinetwin.videos.sights import Sights
 
 _WEIGHT_STEPS, _KINEMATIC_STEPS = 40, 80
 _LAST_ROUNDS = (80, (1.0, 0.7)), (160, (0.7, 0.1))  # most steps, and the rates' range
@@ -32,16 +33,15 @@ _LAST_TEMPERATURE = 0.1
 
 @one_torch_thread()
 def refine(
-    sights: Sights,
-    bodies: list[Surfels],
-    spacing_m: float,
+    surfaces: Surfaces,
     lighting: Lighting,
     witnesses: Witnesses,
     stages: Stages,
     device: torch.device,
     rng: np.random.Generator,
-) -> tuple[Rig, list[Surfels], Splats]:
+) -> tuple[Surfaces, Splats]:
     """The splats, like the bodies, lie as in the first keyframe. Changes are kept only where the depth agrees."""
+    sights, bodies, spacing_m = surfaces.sights, surfaces.bodies, surfaces.spacing_m
     surfels, parts = Surfels.joined(bodies), np.repeat(np.arange(len(bodies)), [len(body) for body in bodies])
     gaussians, rig = Gaussians.on_surface(surfels, parts, spacing_m, device), sights.rig
     run = _Run(sights, lighting, stages, float(np.ptp(surfels.points, axis=0).max()), rng)
@@ -53,11 +53,11 @@ def refine(
         rig = min(rig, moved, key=lambda one: _misfit(one, bodies, list(sights.views), witnesses))
 
     parts = assignment.parts(surfels, rig.poses, witnesses)
-    bodies = [surfels[parts == part] for part in range(len(bodies))]
+    sights, bodies = replace(sights, rig=rig), [surfels[parts == part] for part in range(len(bodies))]
     gaussians = Gaussians(gaussians.tensors, parts, gaussians.normals, spacing_m)
     if stages.last_refinement:
-        gaussians = replace(run, sights=replace(sights, rig=rig)).finished(gaussians)
-    return rig, bodies, gaussians.splats()
+        gaussians = replace(run, sights=sights).finished(gaussians)
+    return Surfaces(sights, bodies, spacing_m), gaussians.splats()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kinetwin.geometry.trajectories import inverses
 from kinetwin.kinematics.links import Link
 
 
@@ -26,6 +27,11 @@ class Rig:
     def bodies(self) -> np.ndarray:
         """The parts' poses, and then the room's if that is not on the base."""
         return self.poses if self.T_camera_room is None else np.concatenate([self.poses, [self.T_camera_room]])
+
+    @cached_property
+    def T_base_part(self) -> np.ndarray:
+        """(parts, T, 4, 4)."""
+        return inverses(self.T_camera_base) @ self.poses
 
     @property
     def still(self) -> int:

@@ -39,8 +39,6 @@ class VideoSettings(Settings):
     kinematics, acceleration, depth-stability, last-refinement."""
     tracks: str = ""
     """An .npz file of 3D tracks from a learned tracker, to use instead of following points here."""
-    size: float | None = None
-    """The real length of the object's longest side when shut, in metres. A video without depth has no scale."""
     depth_model: str = ""
     """For a video without depth: a monocular depth network, by name or as a folder, to use instead of stereo."""
     depth: str = ""
@@ -48,8 +46,6 @@ class VideoSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.size is not None and not 0.005 <= self.size <= 30:
-            raise InputError(f"--size must be from 0.005 to 30 metres, not {self.size}")
         if self.depth and self.depth_model:
             raise InputError("Give --depth or --depth-model, not both")
 

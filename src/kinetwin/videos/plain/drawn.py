@@ -11,11 +11,11 @@ from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import View
 from kinetwin.surfaces.drawing import visible_faces
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.videos.bodies import Sights
 from kinetwin.videos.labelling import NOTHING
 from kinetwin.videos.patches import spread_frames
 from kinetwin.videos.plain.skin import is_skin
 from kinetwin.videos.rig import Rig
+from kinetwin.videos.sights import Sights
 
 _FRAMES, _CELLS = 24, 30_000
 

@@ -101,12 +101,7 @@ def _main_cluster(points: np.ndarray) -> np.ndarray:
 def _measured(clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray] | None:
     """None unless the camera went round the object, and stereo finds the parts where their tracks are."""
     rig, points = solution.rig, _parts_points(solution)
-    swept = np.vstack(
-        [
-            paths(inverses(rig.poses[0]) @ T, own[::5]).reshape(-1, 3)
-            for T, own in zip(rig.poses[1:], points, strict=True)
-        ]
-    )
+    swept = np.vstack([paths(T, own[::5]).reshape(-1, 3) for T, own in zip(rig.T_base_part[1:], points, strict=True)])
     centre = swept.mean(0)
     if sweep_rad(rig.T_camera_base, centre) < _LEAST_SWEEP_RAD:
         return None

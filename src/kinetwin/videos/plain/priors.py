@@ -16,7 +16,6 @@ from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.reprojection import places
 from kinetwin.videos.plain.solution import Solution
 
-_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _NETWORK_SIDE_PX = 392
 _MOST_DOUBT, _FEWEST_POINTS = 0.05, 10
 _FARTHEST = 5  # times the depth of the points
@@ -51,33 +50,27 @@ class DepthFolder:
 
 
 class DepthNetwork:
-    """The library's own preprocessing needs torchvision, so the little that there is to it is done here."""
-
     def __init__(self, name_or_folder: str) -> None:
+        from kinetwin.networks import pretrained  # slow to load
+
         with needs_extra("depth"):
             from transformers import AutoModelForDepthEstimation
 
-        try:
-            self._model = AutoModelForDepthEstimation.from_pretrained(name_or_folder, use_safetensors=True).eval()
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"--depth-model {name_or_folder}: not a depth model that can be loaded ({error})"
-            ) from None
+        self._model = pretrained(AutoModelForDepthEstimation, name_or_folder, "--depth-model", "depth")
+        self._model.requires_grad_(False)
 
     def require_fit(self, clip: Clip) -> None:
         """Any picture will do."""
 
     def nearness(self, clip: Clip, keyframe: int) -> np.ndarray:
-        import torch
+        from kinetwin.networks import network_input
 
         picture, patch = clip.pictures[keyframe], getattr(self._model.config, "patch_size", 32)
         sides = np.array(picture.shape[1::-1]) * _NETWORK_SIDE_PX / max(picture.shape)
         pixels = cv2.resize(
             picture, (patch * np.ceil(sides / patch)).astype(int).tolist(), interpolation=cv2.INTER_AREA
         )
-        with torch.inference_mode():
-            tensor = torch.tensor(((pixels / 255 - _MEAN) / _DEVIATION).transpose(2, 0, 1)[None]).float()
-            values: np.ndarray = self._model(pixel_values=tensor).predicted_depth[0].numpy()
+        values: np.ndarray = self._model(pixel_values=network_input(pixels[None])).predicted_depth[0].numpy()
         is_metric = getattr(self._model.config, "depth_estimation_type", "") == "metric"
         return 1 / np.maximum(values, 1e-6) if is_metric else values
 

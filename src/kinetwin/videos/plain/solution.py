@@ -93,15 +93,8 @@ def _assembled(parts: list[Group], still: Tracks, cameras: Sight, tracks: Tracks
         )
         support = Support(matched_share=round(share, 3), type_margin=round(group.margin, 3), is_weak=is_weak)
         T = np.eye(4) if parent is None else _onto(parts[index], parts[parent])
-        number, known = 0 if parent is None else 1 + order.index(parent), np.isfinite(group.rival.travels)
-        own = group.guess.travels[known] - group.guess.travels[known].mean()
-        rival = Link(
-            number,
-            group.rival.joint.moved(T),
-            group.guess.travels * (own @ group.rival.travels[known]) / (own @ own + 1e-30),
-            support.of_other_type(),
-        )
-        links.append(Link(number, group.guess.joint.moved(T), group.guess.travels, support, rival))
+        link = Link(0 if parent is None else 1 + order.index(parent), group.guess.joint, group.guess.travels, support)
+        links.append(link.with_rival(group.rival.joint, group.rival.travels).moved(T))
     rig = Rig(cameras.poses, from_first_state(links))
     return Solution(
         rig,

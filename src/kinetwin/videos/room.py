@@ -1,0 +1,67 @@
+"""Cutting a filmed object from its surroundings."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from kinetwin.captures.capture import Capture
+from kinetwin.cutout.automatic import cut_out, within
+from kinetwin.cutout.hints import Pick, Region
+from kinetwin.cutout.scene import Scene
+from kinetwin.geometry import rigid
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.videos.labelling import NOTHING
+from kinetwin.videos.sights import Sights
+
+log = logging.getLogger(__name__)
+
+_SEEN = 0.05  # of the most that a keyframe shows of a part
+
+
+def cut_from_room(
+    sights: Sights,
+    capture: Capture,
+    tolerance_m: float,
+    pick: Pick | None,
+    crop: Region | None,
+    rng: np.random.Generator,
+) -> tuple[Sights, Capture]:
+    """The object alone, and the capture with the floor that it stands on."""
+    log.info("Cutting the object from its surroundings")
+    (base, *moving), sampling = sights.bodies()
+    moved = [
+        piece for part, body in enumerate(moving, 1) for piece in _where_seen(sights, part, body, sampling.spacing_m)
+    ]
+    surfels = Surfels.joined([base, *moved])
+    scene = Scene(
+        surfels, np.arange(len(surfels)) >= len(base), sampling.spacing_m, max(tolerance_m / 2, 3 * sampling.noise_m)
+    )
+    views = sights.of_part(0)
+    room = replace(capture, views=views, witnesses=views)
+    regions = ([pick.region([room], scene)] if pick else []) + ([crop] if crop else [])
+    if cuts := cut_out([room], scene, regions, rng):
+        # A floor fits any part that slides or turns along it. But a part may also be thin, and lie on it.
+        if cuts[0].floor is not None:
+            top = cuts[0].floor - [0, 0, 0, 3 * scene.tolerance_m]  # that plane is the underside of its noise
+            stands_clear = [np.mean(body.points @ top[:3] + top[3] > 0) > 0.4 for body in moving]
+            sights = sights.above(top, np.flatnonzero(stands_clear) + 1)
+        parts = {
+            frame: np.where((own == 0) & ~view.keep, np.int8(NOTHING), own)
+            for (frame, own), view in zip(sights.parts.items(), cuts[0].views, strict=True)
+        }
+        sights, capture = replace(sights, parts=parts), replace(cuts[0], views=capture.views, witnesses=capture.views)
+    return sights.only(np.array([True, *(within(regions, body.points).mean() > 0.3 for body in moving)])), capture
+
+
+def _where_seen(sights: Sights, part: int, body: Surfels, spacing_m: float) -> list[Surfels]:
+    """A part at both ends of the travel that shows it. Where it is lost, its value is a guess, even under the floor."""
+    link, areas = sights.rig.links[part - 1], {frame: np.sum(own == part) for frame, own in sights.parts.items()}
+    frames = np.array([frame for frame, area in areas.items() if area >= _SEEN * max(areas.values())])
+    if link.joint.type == "revolute" and len(body):  # a link that is too thin to be measured still holds it on
+        nearest = body[rigid.distance_to_line(body.points, link.joint.pivot, link.joint.axis).argmin(0, keepdims=True)]
+        start, end = nearest.points[0], link.joint.beside(nearest.points[0]).pivot
+        points = np.linspace(start, end, 1 + int(rigid.length(end - start) / spacing_m))
+        body = Surfels.joined([body, replace(nearest[np.zeros(len(points), int)], points=points)])
+    ends = frames[[link.travels[frames].argmin(), link.travels[frames].argmax()]]
+    return [body.moved(T) for T in sights.rig.T_base_part[part, ends]]
