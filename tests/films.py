@@ -4,7 +4,9 @@ from dataclasses import replace
 from unittest import mock
 
 import apps
+import av
 import numpy as np
+from PIL import Image
 
 import kinetwin
 from kinetwin.geometry import rigid
@@ -77,3 +79,24 @@ def reconstructed(folder, views=None, settings=FAST, write=apps.nerfstudio):
         write(folder, views)
     with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
         return kinetwin.video(folder, settings)
+
+
+def write_movie(file, pictures, codec="libx264", pixels="yuv420p", rotation=0, times=None, **options):
+    """Without loss where the codec can, since x264 otherwise differs from run to run."""
+    with av.open(file, "w", options=options) as movie:
+        stream = movie.add_stream(codec, 30, {"crf": "0", "x265-params": "log-level=none"}, pix_fmt=pixels)
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.set_display_rotation(rotation)
+        for index, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))
+            frame.pts = times[index] if times else index
+            movie.mux(stream.encode(frame))
+        movie.mux(stream.encode())
+    return file
+
+
+def write_frames(folder, pictures):
+    folder.mkdir()
+    for index, picture in enumerate(pictures):
+        Image.fromarray(picture).save(folder / f"Frame{index}.PNG", "png")
+    return folder

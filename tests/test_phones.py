@@ -9,7 +9,7 @@ import pytest
 from scenes import assert_joints, scanned
 
 import kinetwin
-from kinetwin.captures import keyframes
+from kinetwin.captures import loading
 from kinetwin.captures.reading import read_all, recognise
 from kinetwin.geometry import rigid
 from kinetwin.registration.pipeline import reconciled
@@ -53,7 +53,7 @@ def test_keyframes_are_the_sharp_ones_and_spread_though_the_camera_lingered(tmp_
     apps.nerfstudio(
         tmp_path, [places[0]] * 30 + [one for pair in zip(blurred[1:], places[1:], strict=True) for one in pair]
     )
-    monkeypatch.setattr(keyframes, "MOST_KEYFRAMES", 6)
+    monkeypatch.setattr(loading, "MOST_KEYFRAMES", 6)
     (capture,) = read_all(recognise(tmp_path), kinetwin.ReadSettings())
     for found, sharp, dull in zip(capture.views, places, blurred, strict=True):
         assert (

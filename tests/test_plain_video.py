@@ -5,41 +5,19 @@ import logging
 import zipfile
 from dataclasses import replace
 
-import av
 import numpy as np
 import pytest
-from films import FAST, eased, filmed, reconstructed, staged
-from PIL import Image
+from films import FAST, eased, filmed, reconstructed, staged, write_frames, write_movie
 from scipy.spatial import KDTree
 
 import kinetwin
-from kinetwin.captures.pictures import read_pictures, recognise_pictures
+from kinetwin.captures.pictures import read_pictures
+from kinetwin.captures.reading import read_video
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
 from kinetwin.synthetic import objects
 from kinetwin.videos.plain.selection import _offset
 from kinetwin.videos.plain.skin import is_skin
-
-
-def write_movie(file, pictures, codec="libx264", pixels="yuv420p", rotation=0, times=None, **options):
-    """Without loss where the codec can, since x264 otherwise differs from run to run."""
-    with av.open(file, "w", options=options) as movie:
-        stream = movie.add_stream(codec, 30, {"crf": "0", "x265-params": "log-level=none"}, pix_fmt=pixels)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.set_display_rotation(rotation)
-        for index, picture in enumerate(pictures):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))
-            frame.pts = times[index] if times else index
-            movie.mux(stream.encode(frame))
-        movie.mux(stream.encode())
-    return file
-
-
-def write_frames(folder, pictures):
-    folder.mkdir()
-    for index, picture in enumerate(pictures):
-        Image.fromarray(picture).save(folder / f"Frame{index}.PNG", "png")
-    return folder
 
 
 def ramps(count=12):
@@ -49,7 +27,7 @@ def ramps(count=12):
 
 
 def pictures_in(path):
-    return [pixels for pixels, _ in read_pictures(recognise_pictures(path), 720)]
+    return [pixels for pixels, _ in read_pictures(read_video(path, FAST.reading), 720)]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +47,7 @@ def test_movies_of_every_kind_give_their_frames(tmp_path, name, options):
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_a_rotation_tag_turns_the_frames_upright(tmp_path, turns):
     write_movie(tmp_path / "a.mp4", [np.rot90(one, -turns) for one in ramps()], rotation=90 * turns)
-    pixels, size = next(read_pictures(recognise_pictures(tmp_path / "a.mp4"), 720))
+    pixels, size = next(read_pictures([tmp_path / "a.mp4"], 720))
     assert size == (96, 64)
     assert np.abs(pixels.astype(float) - ramps()[0]).mean() < 4
 

@@ -38,6 +38,7 @@ class Capture:
     point_spacing_m: float = 0.0  # of the cloud that the views were drawn from, if they were
     is_metric: bool = True
     floor: np.ndarray | None = None  # (4,) the plane that the object stands on, once that is known
+    stereo_error_m: float = 0.0  # the usual one, if its depth was measured by stereo
 
     def scaled(self, scale: float) -> "Capture":
         views = [
@@ -48,6 +49,7 @@ class Capture:
             self,
             views=views,
             witnesses=views,
+            stereo_error_m=scale * self.stereo_error_m,
             source=replace(self.source, world_unit_m=scale * self.source.world_unit_m),
         )
 

@@ -21,7 +21,7 @@ from kinetwin.registration.scale import depth_factor, path_scale
 
 log = logging.getLogger(__name__)
 
-_MOST_TRACKED = 400
+MOST_KEYFRAMES, _MOST_TRACKED = 100, 400
 _PLAUSIBLE_DEPTH_M = 0.03, 50.0
 FEWEST_PIXELS = 30
 
@@ -30,7 +30,7 @@ def load_capture(recording: Recording, format_name: str) -> Capture:
     depth_m, has_poses = typical_depth_m(recording), recording.has_poses
     recording, unit_m = in_metres(recording)
     frames = recording.frames if has_poses else _with_poses(recording)
-    loaded = read_keyframes(recording, frames, depth_m)
+    loaded = read_keyframes(recording, frames, depth_m, MOST_KEYFRAMES)
     is_masked, first = any(masked for _, masked in loaded), loaded[0][0]
     views = [view for view, _ in loaded if view.keep.sum() >= FEWEST_PIXELS]
     if not views:
@@ -74,9 +74,9 @@ def with_empty_space(recording: Recording, views: list[View], is_masked: bool) -
 def typical_depth_m(recording: Recording) -> float:
     """Raises if that is implausible. A damaged frame is left for the pass that decodes them all."""
     known = [np.empty(0)]
-    for frame in recording.frames[:: 1 + len(recording.frames) // 8]:
+    for file in filter(None, (frame.depth for frame in recording.frames[:: 1 + len(recording.frames) // 8])):
         with suppress(InputError):
-            values = read_depth(frame.depth, recording.depth_shape)
+            values = read_depth(file, recording.depth_shape)
             known.append(values[values > 0])
     depths = np.concatenate(known)
     depth_m = float(np.median(depths)) * recording.depth_unit_m if len(depths) else 1.0

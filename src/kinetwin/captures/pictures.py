@@ -3,34 +3,29 @@
 import logging
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from kinetwin.captures.files import Location, contents, open_location, wrappings
-from kinetwin.captures.pixels import decoding, open_image
+from kinetwin.captures.files import Location, contents
+from kinetwin.captures.pixels import decoding, open_image, reduced_size
 from kinetwin.captures.recording import require_few
-from kinetwin.captures.video import opened
 from kinetwin.errors import InputError
 
 log = logging.getLogger(__name__)
 
-MOVIES, IMAGES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm"), (".jpg", ".jpeg", ".png")
+MOVIES, IMAGES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm"), (".jpg", ".jpeg", ".png", ".heic", ".heif")
 Picture = tuple[np.ndarray, tuple[int, int]]  # reduced RGB pixels, and the full width and height
 
 
-def recognise_pictures(path: Path) -> list[Location]:
+def pictures_in(location: Location) -> list[Location]:
     """The movie, or the frames in order. Nothing if it is neither."""
-    for location in wrappings(open_location(path)):
-        files = [location] if location.is_file() else [one for one in contents(location) if one.is_file()]
-        movies, images = ([one for one in files if one.name.lower().endswith(kinds)] for kinds in (MOVIES, IMAGES))
-        if len(movies) > 1:
-            raise InputError(f"{path}: holds {len(movies)} movies. Name one of them")
-        if movies or len(images) > 1:
-            require_few(len(images), location)
-            return movies or sorted(images, key=as_people_count)
-    return []
+    files = [location] if location.is_file() else [one for one in contents(location) if one.is_file()]
+    movies, images = ([one for one in files if one.name.lower().endswith(kinds)] for kinds in (MOVIES, IMAGES))
+    if len(movies) > 1:
+        raise InputError(f"{location}: holds {len(movies)} movies. Name one of them")
+    require_few(len(images), location)
+    return movies or sorted(images, key=as_people_count) * (len(images) > 1)
 
 
 def read_pictures(files: list[Location], most_side_px: int) -> Iterator[Picture]:
@@ -50,6 +45,8 @@ def read_pictures(files: list[Location], most_side_px: int) -> Iterator[Picture]
 
 
 def _movie(file: Location, most_side_px: int) -> Iterator[Picture]:
+    from kinetwin.captures.video import opened  # slow to load
+
     with opened(file) as container:
         stream = container.streams.video[0]
         require_few(stream.frames, file)
@@ -58,7 +55,7 @@ def _movie(file: Location, most_side_px: int) -> Iterator[Picture]:
             packets += bool(packet.size)
             for frame in packet.decode():
                 size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
-                width, height = _reduced(size, most_side_px)
+                width, height = reduced_size(size, most_side_px)
                 pixels = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
                 turns = round(frame.rotation / 90) % 4
                 yield np.ascontiguousarray(np.rot90(pixels, turns)), (size[1], size[0]) if turns % 2 else size
@@ -67,14 +64,19 @@ def _movie(file: Location, most_side_px: int) -> Iterator[Picture]:
 
 
 def _image(file: Location, most_side_px: int) -> Iterator[Picture]:
+    pixels, size = read_photo(file, most_side_px)
+    yield np.ascontiguousarray(pixels[..., :3]), size
+
+
+def read_photo(file: Location, most_side_px: int) -> Picture:
+    """Upright, and with alpha."""
+    if file.name.lower().endswith((".heic", ".heif")):
+        from pillow_heif import register_heif_opener  # slow to load
+
+        register_heif_opener()
     with decoding(file):
-        image = ImageOps.exif_transpose(open_image(file)).convert("RGB")
-    yield np.asarray(image.resize(_reduced(image.size, most_side_px), Image.Resampling.BOX)), image.size
-
-
-def _reduced(size: tuple[int, int], most_side_px: int) -> tuple[int, int]:
-    shrink = min(most_side_px / max(size), 1)
-    return max(round(shrink * size[0]), 1), max(round(shrink * size[1]), 1)
+        image = ImageOps.exif_transpose(open_image(file)).convert("RGBA")
+    return np.asarray(image.resize(reduced_size(image.size, most_side_px), Image.Resampling.BOX)), image.size
 
 
 def as_people_count(file: Location) -> list[str | int]:

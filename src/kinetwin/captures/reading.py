@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from types import ModuleType
 
@@ -19,15 +20,19 @@ from kinetwin.captures.formats import (
     scanner_app,
     stray,
     tum,
+    walk,
 )
 from kinetwin.captures.loading import load_capture
+from kinetwin.captures.pictures import pictures_in
 from kinetwin.captures.recording import Recording
 from kinetwin.captures.settings import ReadSettings
+from kinetwin.captures.without_depth import load_by_stereo
 from kinetwin.errors import InputError
 from kinetwin.registration.scale import scale_between
 
-READERS = artgs, nerfstudio, record3d, stray, polycam, scanner_app, open3d, tum, colmap, mesh, ply
+READERS = artgs, nerfstudio, record3d, stray, polycam, scanner_app, open3d, tum, colmap, mesh, ply, walk
 MOST_STATES = 24
+_SAME_UNIT = 0.01  # about the error of a scale from features
 
 
 def read_states(paths: Sequence[Path], settings: ReadSettings | None = None) -> list[Capture]:
@@ -42,51 +47,58 @@ def read_states(paths: Sequence[Path], settings: ReadSettings | None = None) -> 
 
 def read_all(states: Sequence[tuple[ModuleType, Location]], settings: ReadSettings) -> list[Capture]:
     """Every state's list of frames is checked before any is decoded."""
-    listed: list[Capture | Recording] = [reader.read(file, settings) for reader, file in states]
+    listed = [None if reader is walk else _listed(reader, file, settings) for reader, file in states]
     return [
-        one
-        if isinstance(one, Capture)
-        else load_capture(replace(one, depth_unit_m=settings.depth_unit_m or one.depth_unit_m), reader.NAME)
-        for one, (reader, _) in zip(listed, states, strict=True)
+        _loaded(one or walk.read(file, settings), reader) for one, (reader, file) in zip(listed, states, strict=True)
     ]
 
 
-def plain_footage(path: Path) -> list[Location]:
-    """A movie or its frames in order, or nothing where the path holds a format with depth."""
-    from kinetwin.captures.pictures import recognise_pictures  # slow to load
-
-    try:
-        recognise(path)
-    except InputError:
-        return recognise_pictures(path)
-    return []
-
-
-def read_recording(path: Path, settings: ReadSettings) -> tuple[Recording, str]:
-    """One recording's list of frames, and the name of its format."""
+def read_video(path: Path, settings: ReadSettings) -> tuple[Recording, str] | list[Location]:
+    """One recording with depth and the name of its format. Or else a movie, or its frames in order."""
     (reader, file), *others = recognise(path)
-    recording = reader.read(file, settings)
+    if reader is walk:
+        return pictures_in(file)
+    recording = _listed(reader, file, settings)
     if others or not isinstance(recording, Recording):
         holds = "the states of a scan" if others else "no frames"
-        raise InputError(f"{path}: a video needs one recording with depth, and this holds {holds}. Use `kinetwin scan`")
-    return replace(recording, depth_unit_m=settings.depth_unit_m or recording.depth_unit_m), reader.NAME
+        raise InputError(f"{path}: a video needs one recording, and this holds {holds}. Use `kinetwin scan`")
+    if not recording.has_depth:
+        return [frame.colour for frame in recording.frames if not isinstance(frame.colour, int)]
+    return recording, reader.NAME
+
+
+def _listed(reader: ModuleType, file: Location, settings: ReadSettings) -> Capture | Recording:
+    one: Capture | Recording = reader.read(file, settings)
+    return one if isinstance(one, Capture) else replace(one, depth_unit_m=settings.depth_unit_m or one.depth_unit_m)
+
+
+def _loaded(one: Capture | Recording, reader: ModuleType) -> Capture:
+    return one if isinstance(one, Capture) else (load_capture if one.has_depth else load_by_stereo)(one, reader.NAME)
 
 
 def recognise(path: Path) -> list[tuple[ModuleType, Location]]:
     try:
-        for candidate in wrappings(open_location(path)):
-            for reader in READERS:
-                if files := reader.recognise(candidate):
-                    return [(reader, file) for file in files]
+        candidates = list(wrappings(open_location(path)))
+        # Pictures beside a capture are only its previews or textures.
+        for candidate, reader in (*product(candidates, READERS[:-1]), *product(candidates, READERS[-1:])):
+            if files := reader.recognise(candidate):
+                return [(reader, file) for file in files]
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error})") from None
     raise InputError(f"{path}: not a capture. Expected one of: {'; '.join(reader.DESCRIPTION for reader in READERS)}")
 
 
 def _in_scale_of(yardstick: Capture, capture: Capture) -> Capture:
-    if (scale := scale_between(yardstick.views, capture.views)) is None:
+    scale, alike = (
+        scale_between(yardstick.views, capture.views),
+        yardstick.source.world_unit_m / capture.source.world_unit_m,
+    )
+    may_share_a_unit = capture.stereo_error_m and capture.source.has_poses and yardstick.source.has_poses
+    if may_share_a_unit and abs((scale or alike) / alike - 1) < _SAME_UNIT:
+        scale = alike
+    if scale is None:
         raise InputError(
             f"{capture.name} has no scale, and shares too few features with {yardstick.name} to take that one's."
-            " If both are in one unit, give it with --depth-unit-m"
+            " Scan the same side in both. If both have depth in one unit, give it with --depth-unit-m"
         )
     return replace(capture.scaled(scale), is_metric=yardstick.is_metric)

@@ -1,4 +1,4 @@
-"""What the readers of RGB-D formats return: where each frame's files are, and its camera."""
+"""What the readers of formats with frames return: where each frame's files are, and its camera."""
 
 import logging
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Lens:
 @dataclass(frozen=True)
 class Frame:
     colour: Location | int  # an image, or a place in the recording's video
-    depth: Location
+    depth: Location | None  # None in all of a recording's frames, or in none
     lens: Lens
     T_world_camera: np.ndarray | None  # OpenCV axes
     mask: Location | None = None
@@ -60,6 +60,10 @@ class Recording:
     depth_shape: tuple[int, int] | None = None  # rows and columns, for files that do not hold their own
     path_scale: Literal["metres", "depth's", "unknown"] = "metres"  # the unit of the cameras' positions
     is_metric: bool = True
+
+    @property
+    def has_depth(self) -> bool:
+        return self.frames[0].depth is not None
 
     @property
     def has_poses(self) -> bool:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from kinetwin.captures.pixels import decoding, open_image, read_confidence, read_depth, read_mask
+from kinetwin.captures.pixels import decoding, open_image, read_confidence, read_depth, read_mask, reduced_size
 from kinetwin.captures.recording import Frame, Lens, Recording
 from kinetwin.compute import THREADS, parallel_map
 from kinetwin.errors import InputError
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-_MOST_DEPTH_SIDE_PX, _MOST_DETAIL_SIDE_PX = 1024, 720
+_MOST_DEPTH_SIDE_PX, _MOST_DETAIL_SIDE_PX, _MOST_STEREO_SIDE_PX = 1024, 720, 640
 
 
 def stream_views(
@@ -80,14 +80,16 @@ def colour_images(recording: Recording, frames: Sequence[Frame]) -> Iterator[Ima
 
 
 def _view(recording: Recording, frame: Frame, image: Image.Image) -> tuple[View, bool]:
-    """At the size of its depth image."""
+    """At the size of its depth image. With none, the depth is 1 inside the mask, until stereo measures it."""
     image_name = recording.video or frame.colour
-    depth_m = read_depth(frame.depth, recording.depth_shape) * np.float32(recording.depth_unit_m)
+    if frame.depth:
+        depth_m = read_depth(frame.depth, recording.depth_shape) * np.float32(recording.depth_unit_m)
+    else:
+        depth_m = np.ones(reduced_size(image.size, _MOST_STEREO_SIDE_PX)[::-1], np.float32)
     size, pose = depth_m.shape[::-1], np.eye(4) if frame.T_world_camera is None else frame.T_world_camera
-    camera, shrink = frame.lens.camera(image.width, image.height, pose), min(_MOST_DETAIL_SIDE_PX / max(image.size), 1)
+    camera, detail_size = frame.lens.camera(*image.size, pose), reduced_size(image.size, _MOST_DETAIL_SIDE_PX)
     _require_shape(image_name, image.size, camera)
     _require_shape(frame.depth, size, camera)
-    detail_size = max(round(shrink * image.width), 1), max(round(shrink * image.height), 1)
     with decoding(image_name):
         image.draft(None, max(size, detail_size))  # a JPEG decodes faster at a fraction of its size
         rgba = np.asarray(image.convert("RGBA"))

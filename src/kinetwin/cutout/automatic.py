@@ -32,7 +32,7 @@ def cut_out(
         )
     planes = [plane for plane in planes if may_be_backdrop(plane, scene.points, moved, capture)]
     while True:
-        body = _attached(scene.points, moved, allowed & _clear_of(planes, scene.points), spacing_m)
+        body = _attached(room, moved, allowed & _clear_of(planes, scene.points))
         is_solid = len(body) > 10 * FEWEST_SURFELS
         backdrop = [one for one in planes if is_solid and surrounds(one, scene, scene.points[body], spacing_m / 2**0.5)]
         if len(backdrop) == len(planes):
@@ -77,10 +77,10 @@ def cut_out(
     return cuts if all(any(view.keep.any() for view in one.views) for one in cuts) else None
 
 
-def clutter(base: Surfels, parts: list[Surfels], spacing_m: float) -> np.ndarray:
+def clutter(base: Surfels, parts: list[Surfels], spacing_m: float, hole_m: float = 0.0) -> np.ndarray:
     """A mask of the base's surfels that only a stray, such as an arm, had joined to the object."""
     points = Surfels.joined([base, *parts]).points
-    group = touching(points, 3 * spacing_m)
+    group = touching(points, 3 * spacing_m, hole_m)
     joined = points[np.isin(group, group[len(base) :])]
     # Shelves seen through a gap touch nothing that was seen, but lie within the object.
     axes = box_axes(base)
@@ -99,11 +99,11 @@ def within(regions: list[Region], points: np.ndarray) -> np.ndarray:
     return np.all([np.ones(len(points), bool), *(region(points) for region in regions)], axis=0)
 
 
-def _attached(points: np.ndarray, moved: np.ndarray, allowed: np.ndarray, spacing_m: float) -> np.ndarray:
+def _attached(room: Scene, moved: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """The indices of the connected thing, among the allowed points, that holds the most moved surface."""
     if not (allowed & moved).any():
         return np.empty(0, int)
-    group = touching(points[allowed], 2.2 * spacing_m)
+    group = touching(room.surfels.points[allowed], 2.2 * room.spacing_m, room.hole_m)
     return np.flatnonzero(allowed)[group == np.argmax(np.bincount(group, moved[allowed]))]
 
 

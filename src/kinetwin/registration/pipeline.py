@@ -21,14 +21,15 @@ class Agreement:
     overlapping_share: float  # of the frames
 
 
-def reconciled(views: list[View]) -> tuple[list[View], Agreement]:
+def reconciled(views: list[View], refines: bool = True) -> tuple[list[View], Agreement]:
+    """With one exposure and, if it `refines`, with poses and depths that agree better."""
     maps, poses = depth_maps(views), np.array([view.camera.T_world_camera for view in views])
     pairs = overlapping_pairs(maps, poses)
     landed = landings(maps, poses, pairs)
     given_m, share = agreement_m(landed), len({own for own, _ in pairs}) / len(views)
     if not pairs:
         return views, Agreement(given_m, given_m, share)
-    if given_m > max(_EXACT_M, _EXACT_PX * pixel_size_m(views)):
+    if refines and given_m > max(_EXACT_M, _EXACT_PX * pixel_size_m(views)):
         better = refined_poses(maps, poses, pairs)
         if agreement_m(closer := landings(maps, better, pairs)) < 0.9 * given_m:
             views, landed = [view.at(T) for view, T in zip(views, better, strict=True)], closer

@@ -16,7 +16,8 @@ _FEWEST_SURFELS = 50
 def observe(captures: list[Capture]) -> list[Observation]:
     """Every state at one spacing."""
     samplings = parallel_map(Sampling.of, [capture.views for capture in captures])
-    spacing_m, noise_m = max(one.spacing_m for one in samplings), max(one.noise_m for one in samplings)
+    spacing_m = max(one.spacing_m for one in samplings)
+    noise_m = max(*(one.noise_m for one in samplings), *(capture.stereo_error_m for capture in captures))
 
     def observed(state: int) -> Observation:
         views = captures[state].views
@@ -45,12 +46,13 @@ def calibrate(states: list[Observation], captures: list[Capture]) -> None:
         is_averaged = min(len(capture.witnesses) for capture in captures) >= 8
         if is_averaged:  # states agree about as well as their own frames do, however much of the object moved
             deviation_m = min(deviation_m, max(_own_deviation_m(capture) for capture in captures))
+        stereo_m = max(capture.stereo_error_m for capture in captures)
         sampling_m = 0.3 * max(capture.point_spacing_m for capture in captures)
         for state in states:
             # Many views average their pixels' noise away. Two from one fixed camera share it, and hide it.
             floor_m = max(0.15 * state.spacing_m, state.tolerance_m / 3) if is_averaged else state.tolerance_m
-            state.tolerance_m = max(floor_m, sampling_m, 3 * deviation_m)
-            state.warp_m = 12 * deviation_m
+            state.tolerance_m = max(floor_m, sampling_m, 3 * deviation_m, 3 * stereo_m)
+            state.warp_m = (4 if stereo_m else 12) * deviation_m  # a sensor's errors are smooth, and stereo's local
 
 
 def _own_deviation_m(capture: Capture) -> float:

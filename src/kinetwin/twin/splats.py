@@ -11,7 +11,7 @@ from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import dot
 from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting
 
-_SH_0 = 0.28209479177387814  # the constant spherical harmonic
+SH_0 = 0.28209479177387814  # the constant spherical harmonic
 _FLOATS = [
     *("x", "y", "z", "nx", "ny", "nz"),
     *(f"f_dc_{i}" for i in range(3)),
@@ -51,7 +51,7 @@ class Splats:
 
 def write_splats(path: Path, splats: Splats) -> None:
     rows = np.empty(len(splats.means), _ROW)
-    stored = (splats.colours - 0.5) / _SH_0, logit(splats.opacities.clip(1e-6, 1 - 1e-6)), np.log(splats.scales)
+    stored = (splats.colours - 0.5) / SH_0, logit(splats.opacities.clip(1e-6, 1 - 1e-6)), np.log(splats.scales)
     rows["floats"] = np.column_stack([splats.means, splats.normals, *stored, splats.quaternions])
     rows["part"] = splats.parts
     path.write_bytes(_header(len(rows)) + rows.tobytes())
@@ -69,7 +69,7 @@ def read_splats(path: Path) -> Splats:
         rows["floats"].astype(float), [3, 6, 9, 10, 13], 1
     )
     return Splats(
-        means, quaternions, np.exp(log_scales), expit(logits[:, 0]), 0.5 + _SH_0 * harmonics, rows["part"], normals
+        means, quaternions, np.exp(log_scales), expit(logits[:, 0]), 0.5 + SH_0 * harmonics, rows["part"], normals
     )
 
 

@@ -17,9 +17,7 @@ from kinetwin.captures.loading import (
     up_of,
     with_empty_space,
 )
-from kinetwin.captures.reading import read_recording
 from kinetwin.captures.recording import Recording
-from kinetwin.captures.settings import ReadSettings
 from kinetwin.captures.views import decodable_views, image_size
 from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
@@ -58,8 +56,7 @@ class Footage:
         return inverses(np.array([view.camera.T_world_camera for view in self.capture.views]))
 
 
-def read_footage(path: Path, settings: ReadSettings, tracks_file: Path | None, follows: bool = True) -> Footage:
-    recording, format_name = read_recording(path, settings)
+def read_footage(recording: Recording, format_name: str, tracks_file: Path | None, follows: bool = True) -> Footage:
     learned = LearnedTracks.read(tracks_file, len(recording.frames)) if tracks_file else None
     typical_depth_m(recording)
     recording, unit_m = in_metres(recording)

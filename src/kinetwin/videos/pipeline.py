@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetwin.captures.reading import plain_footage
+from kinetwin.captures.reading import read_video
 from kinetwin.cutout.hints import Pick, box_region
 from kinetwin.geometry.rigid import invert
 from kinetwin.kinematics.links import Link, hinted
@@ -82,14 +82,13 @@ def _surfaces(
     log.info("Following the video")
     hint, is_picked = settings.joint_types, bool(settings.point or settings.crop)
     most = len(hint) if hint and not is_picked else MOST_JOINTS  # other things may move too
-    T_near_world, found, pictures = np.eye(4), None, plain_footage(path)
-    settings.require_fit(has_depth=not pictures)
-    if pictures:
+    T_near_world, found, source = np.eye(4), None, read_video(path, settings.reading)
+    settings.require_fit(has_depth=isinstance(source, tuple))
+    if isinstance(source, list):
         prior = depth_prior(settings.depth, settings.depth_model)
-        footage, witnesses, found = from_plain(pictures, str(path), prior, most, rng)
+        footage, witnesses, found = from_plain(source, str(path), prior, most, rng)
     else:
-        tracks_file = Path(settings.tracks) if settings.tracks else None
-        footage = read_footage(path, settings.reading, tracks_file, settings.stages.tracks)
+        footage = read_footage(*source, Path(settings.tracks) if settings.tracks else None, settings.stages.tracks)
         T_near_world = near_origin(footage.capture)
         footage = replace(footage, capture=footage.capture.moved(T_near_world))
         witnesses = Witnesses(footage.maps, footage.T_camera_world)
@@ -106,7 +105,7 @@ def _surfaces(
     sights = sighted(capture, mechanism, witnesses)
     if is_picked or not capture.is_cut_out:
         sights, capture = cut_from_room(sights, capture, witnesses.tolerance_m, pick, crop, rng)
-    surfaces = fused(sights, capture.is_cut_out, (1.5 if pictures else 0.7) * witnesses.tolerance_m)
+    surfaces = fused(sights, capture.is_cut_out, (0.7 if isinstance(source, tuple) else 1.5) * witnesses.tolerance_m)
     return replace(footage, capture=capture), witnesses, surfaces, T_near_world
 
 

@@ -1,17 +1,16 @@
-"""A COLMAP model with depth maps: a sensor's in `depth/`, or COLMAP's own in `stereo/depth_maps/`."""
+"""A COLMAP model, perhaps with depth maps: a sensor's in `depth/`, or COLMAP's own in `stereo/depth_maps/`."""
 
 from pathlib import PureWindowsPath
 
 import numpy as np
 
-from kinetwin.captures.files import Location, find, folder_of
+from kinetwin.captures.files import Location, contents, find, folder_of
 from kinetwin.captures.formats.colmap_model import read_model
 from kinetwin.captures.pixels import read_depth
 from kinetwin.captures.recording import Frame, Lens, Recording, whole_frames
 from kinetwin.captures.settings import ReadSettings
-from kinetwin.errors import InputError
 
-NAME, DESCRIPTION = "colmap", "COLMAP with depth maps (sparse/)"
+NAME, DESCRIPTION = "colmap", "COLMAP (sparse/)"
 
 
 def recognise(location: Location) -> list[Location]:
@@ -25,8 +24,8 @@ def recognise(location: Location) -> list[Location]:
 def read(workspace: Location, settings: ReadSettings) -> Recording:
     model, sensed = _model_folder(workspace), find(workspace, "depth")
     assert model
-    if not (depths := sensed or find(workspace, "stereo/depth_maps")):
-        raise InputError(f"{workspace}: a scan needs depth maps, in depth/ or in stereo/depth_maps/")
+    depths = sensed or find(workspace, "stereo/depth_maps")
+    depths = depths if depths and depths.is_dir() and contents(depths) else None  # COLMAP makes the folder beforehand
 
     def frame(name: str, placed: tuple[Lens, np.ndarray]) -> Frame | str:
         stem = name.removesuffix(PureWindowsPath(name).suffix)
@@ -35,18 +34,19 @@ def read(workspace: Location, settings: ReadSettings) -> Recording:
             if sensed
             else [f"{name}.{end}.bin" for end in ("geometric", "photometric")]
         )
-        colour, depth = (
-            find(workspace, f"images/{name}"),
-            next(filter(None, (find(depths, one) for one in names)), None),
-        )
-        return Frame(colour, depth, *placed) if colour and depth else names[0] if colour else f"images/{name}"
+        if not (colour := find(workspace, f"images/{name}")):
+            return f"images/{name}"
+        depth = next(filter(None, (find(depths, one) for one in names)), None) if depths else None
+        return Frame(colour, depth, *placed) if depth or not depths else names[0]
 
     frames = whole_frames([frame(name, placed) for name, placed in sorted(read_model(model).items())], workspace)
+    if not (first := frames[0].depth):
+        return Recording(str(workspace), frames, path_scale="unknown")
     if sensed:
-        is_png = frames[0].depth.name.lower().endswith(".png")
+        is_png = first.name.lower().endswith(".png")
         return Recording(str(workspace), frames, 0.001 if is_png else 1.0, path_scale="unknown")
     # The maps share the model's arbitrary unit. Until the user gives a size, the first one's depth is a metre.
-    values = read_depth(frames[0].depth, None)
+    values = read_depth(first, None)
     unit_m = settings.depth_unit_m or 1 / float(np.median(values[values > 0]) if values.any() else 1)
     return Recording(str(workspace), frames, unit_m, path_scale="depth's", is_metric=settings.depth_unit_m is not None)
 

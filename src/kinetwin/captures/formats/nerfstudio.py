@@ -1,10 +1,14 @@
-"""A nerfstudio folder with depth: `transforms.json` and the images that it names."""
+"""A nerfstudio folder: `transforms.json` and the images that it names."""
+
+import logging
 
 from kinetwin.captures.files import Location, find, folder_of
 from kinetwin.captures.formats.transforms_json import read_entries
 from kinetwin.captures.recording import Frame, Recording, whole_frames
 from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError
+
+log = logging.getLogger(__name__)
 
 NAME, DESCRIPTION = "nerfstudio", "nerfstudio (transforms.json)"
 
@@ -17,14 +21,19 @@ def recognise(location: Location) -> list[Location]:
 
 
 def read(file: Location, settings: ReadSettings) -> Recording:
+    entries, folder = read_entries(file), folder_of(file)
+    named = [entry.depth_file_path for entry, _ in entries if entry.depth_file_path]
+    has_depth = any(find(folder, name) for name in named)
+    if named and not has_depth:
+        log.warning("%s: none of its depth files is there, such as %s", file, named[0])
     frames: list[Frame | str] = []
-    for index, (entry, T) in enumerate(read_entries(file)):
-        if not entry.depth_file_path:
-            raise InputError(f"{file}: frame {index} has no depth_file_path, and a scan needs depth")
-        names = entry.file_path, entry.depth_file_path, entry.mask_path
-        colour, depth, mask = (find(folder_of(file), name) if name else None for name in names)
-        if colour and depth and (mask or not entry.mask_path):
-            frames.append(Frame(colour, depth, entry.lens, T, mask))
-        else:
-            frames.append(str(names[[colour, depth, mask].index(None)]))
+    for index, (entry, T) in enumerate(entries):
+        if has_depth and not entry.depth_file_path:
+            raise InputError(f"{file}: frame {index} has no depth_file_path, and others have")
+        names = entry.file_path, entry.depth_file_path if has_depth else None, entry.mask_path
+        colour, depth, mask = found = [find(folder, name) if name else None for name in names]
+        missing = [name for name, one in zip(names, found, strict=True) if name and not one]
+        frames.append(
+            Frame(colour, depth, entry.lens, T, mask) if colour and not missing else (*missing, "its image")[0]
+        )
     return Recording(str(file), whole_frames(frames, file))

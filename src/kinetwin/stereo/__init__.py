@@ -1,0 +1,1 @@
+"""Depth for pictures of a still scene whose cameras are known."""
