@@ -16,8 +16,8 @@ from kinetwin.captures.reading import read_video
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
 from kinetwin.synthetic import objects
-from kinetwin.videos.plain.selection import _offset
 from kinetwin.videos.plain.skin import is_skin
+from kinetwin.videos.plain.splicing import _offset
 
 
 def ramps(count=12):

@@ -13,6 +13,7 @@ from kinetwin.videos.evidence import STRAY_COST, Witnesses
 
 STRAY, NOTHING, ARM = -1, -2, -3
 _SMOOTHNESS = 0.5
+_UNCHANGED_COST = -0.2  # an arm that passes close to the camera is seldom seen through, but seldom found again
 _MOVING_PRICE = 0.06  # unless it is seen through, surface more likely stands still
 
 
@@ -76,6 +77,11 @@ def label_frames(
         return labels
 
     return parallel_map(labelled, frames)
+
+
+def label_changes(witnesses: Witnesses, poses: np.ndarray, still: int) -> list[Labels]:
+    """For every keyframe, with all that does not stay on those bodies as a stray."""
+    return label_frames(witnesses, range(len(witnesses)), poses, 2, still, _UNCHANGED_COST)
 
 
 def _edges(is_surface: np.ndarray, spots: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

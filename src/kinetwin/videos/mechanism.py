@@ -15,7 +15,7 @@ from kinetwin.videos.chains import inner_links
 from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.footage import Footage
 from kinetwin.videos.grounding import may_be_bases, stands_free, throughout, widest
-from kinetwin.videos.labelling import Labels, label_frames
+from kinetwin.videos.labelling import Labels, label_changes, label_frames
 from kinetwin.videos.parts import LEAST_MOTION, PartMaker, reach_m
 from kinetwin.videos.patches import Patch
 from kinetwin.videos.rig import Rig
@@ -27,7 +27,6 @@ from kinetwin.videos.tree import CLEARLY_BETTER, Tree
 log = logging.getLogger(__name__)
 
 MOST_JOINTS = 24
-_UNCHANGED_COST = -0.2  # an arm that passes close to the camera is seldom seen through, but seldom found again
 _ADJUSTED_TRACKS = 150  # per part
 _LEAST_OWN_SHARE = 0.25  # of a part's surface, that no other explains as well
 
@@ -108,8 +107,9 @@ class _Search:
         return find_bases(moving, T_camera_base, self.allowed, self.rng)
 
     def tree(self, rig: Rig, bases: list[Basis]) -> Tree:
-        changes = label_frames(self.witnesses, range(len(self.footage)), rig.bodies, 2, rig.still, _UNCHANGED_COST)
-        changes = with_arms(changes, self.witnesses.maps, self.witnesses.depth_m)
+        changes = with_arms(
+            label_changes(self.witnesses, rig.bodies, rig.still), self.witnesses.maps, self.witnesses.depth_m
+        )
         maker = PartMaker(self.footage.tracks, self.witnesses, changes, self.allowed, self.stages.joint_start)
         tree = Tree(rig, maker, self.most_joints, self.rng)
         tree.offer(bases)

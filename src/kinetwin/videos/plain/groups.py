@@ -10,7 +10,7 @@ from kinetwin.geometry.trajectories import paths
 from kinetwin.videos.plain.guesses import Guess, best_of_each_type, extended, refitted
 from kinetwin.videos.plain.reprojection import Places, Sight, places
 from kinetwin.videos.rigidity import is_known, only_in
-from kinetwin.videos.tracks import Tracks
+from kinetwin.videos.tracks import FEWEST_SIGHTINGS, Tracks
 
 FITTING_PX, MOVING_PX = 1.3, 2.5  # misfits
 FEWEST_TRACKS = 10
@@ -59,11 +59,21 @@ class Group:
         poses = self.sight.poses[is_known(self.sight.poses)]
         return float(span * lever / np.median(paths(poses, self.points[:50])[..., 2]))
 
+    def only(self, is_wanted: np.ndarray) -> "Group":
+        """In some keyframes."""
+        travels = np.where(is_wanted, self.guess.travels, np.nan)
+        tracks = self.tracks.in_frames(np.flatnonzero(np.isfinite(travels)), renumbers=False)
+        kept = np.flatnonzero(tracks.counts >= FEWEST_SIGHTINGS)
+        return replace(self, tracks=tracks[kept], guess=replace(self.guess, travels=travels))
+
     def held(self) -> "Group":
-        """With a travel in every keyframe: even between those that are known, and at rest before and after."""
-        known = np.flatnonzero(np.isfinite(self.guess.travels))
-        travels = np.interp(np.arange(len(self.guess.travels)), known, self.guess.travels[known])
-        return replace(self, guess=replace(self.guess, travels=travels))
+        return replace(self, guess=replace(self.guess, travels=filled(self.guess.travels)))
+
+
+def filled(travels: np.ndarray) -> np.ndarray:
+    """Without NaN: even between the values that are known, and at rest before and after."""
+    known = np.flatnonzero(np.isfinite(travels))
+    return np.interp(np.arange(len(travels)), known, travels[known])
 
 
 def find_groups(tracks: Tracks, above: Sight, is_skin: np.ndarray, rng: np.random.Generator) -> list[Group]:

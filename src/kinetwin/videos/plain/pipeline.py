@@ -12,11 +12,13 @@ from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera, View
+from kinetwin.kinematics.links import from_first_state
 from kinetwin.videos.bodies import Surfaces
 from kinetwin.videos.bounds import Bounds
 from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.following import followed
 from kinetwin.videos.footage import Footage
-from kinetwin.videos.labelling import Labels
+from kinetwin.videos.labelling import Labels, label_changes
 from kinetwin.videos.mechanism import Mechanism
 from kinetwin.videos.patches import Patch
 from kinetwin.videos.plain.boxes import assumed_shapes
@@ -55,6 +57,7 @@ def from_plain(
         )
         rays = [replace(own, points=own.points / [solution.zoom, solution.zoom, 1]) for own in solution.tracks[1:]]
         patches = [Patch.under(own, np.ones(len(clip), bool), witnesses.maps) for own in rays]
+        solution = _carried_on(solution, patches, witnesses)
         changes, bounds = (
             [Labels.blank(one) for one in witnesses.maps],
             Bounds(solution.rig, dict(enumerate(_parts_points(solution), 1))),
@@ -73,6 +76,21 @@ def from_plain(
         Witnesses(footage.maps, solution.rig.T_camera_base),
         Surfaces(sights, *surfaces(shapes, sights, rng)),
     )
+
+
+def _carried_on(solution: Solution, patches: list[Patch], witnesses: Witnesses) -> Solution:
+    """A door's tracks end as it turns edge-on. The depth shows where it came to rest."""
+    rig, links = solution.rig, list(solution.rig.links)
+    lost = [
+        part for part, link in enumerate(links, 1) if link.joint.type == "revolute" and solution.is_lost_moving(part)
+    ]
+    changes = label_changes(witnesses, rig.poses[:1], 0) if lost else []
+    for part in lost:
+        link, spots, tracked = links[part - 1], patches[part - 1].on(rig.poses[part]), solution.tracked(part)
+        if len(spots):
+            path = followed(witnesses, changes, spots, link.joint, tracked, rig.poses[link.parent])
+            links[part - 1] = replace(link, travels=np.where(np.isnan(tracked), path, tracked))
+    return replace(solution, rig=replace(rig, links=from_first_state(links)))
 
 
 def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool) -> Footage:

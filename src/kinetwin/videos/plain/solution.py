@@ -14,8 +14,9 @@ from kinetwin.kinematics.links import Link, from_first_state
 from kinetwin.kinematics.tree import Support
 from kinetwin.videos.parameters import block_diagonal, effects_on, parameter_starts, stepped
 from kinetwin.videos.plain.cameras import ZOOM_SLACK, find_cameras, zoom_cost
+from kinetwin.videos.plain.chains import chained
 from kinetwin.videos.plain.clip import Clip
-from kinetwin.videos.plain.groups import FITTING_PX, Group, find_groups, moving_with
+from kinetwin.videos.plain.groups import FITTING_PX, Group, filled, find_groups
 from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
 from kinetwin.videos.plain.selection import chosen
 from kinetwin.videos.plain.skin import on_skin
@@ -24,6 +25,7 @@ from kinetwin.videos.tracks import Tracks
 
 log = logging.getLogger(__name__)
 
+_FEWEST_PER_FRAME, _RESTING = 5, 0.2  # the second is a share of the top speed
 _STEPS, _BASE_TRACKS, _PART_TRACKS = 5, 500, 200
 _WEAK_MARGIN, _WEAK_TRACKS = 0.5, 30
 _WEAK_MISFIT_PX = 0.65 * FITTING_PX  # tracks that fit by chance are spread evenly up to the limit
@@ -38,6 +40,20 @@ class Solution:
 
     def sight(self, part: int) -> Sight:
         return Sight(self.rig.poses[part], self.zoom, self.nearnesses[part])
+
+    def tracked(self, part: int) -> np.ndarray:
+        """Its travels, with NaN in the keyframes that have none of its tracks."""
+        travels = self.rig.links[part - 1].travels
+        return np.where(np.isin(np.arange(len(travels)), self.tracks[part].frames), travels, np.nan)
+
+    def is_lost_moving(self, part: int) -> bool:
+        """Whether its tracks begin or end in the thick of its motion."""
+        frames, speeds = self.tracks[part].frames, np.abs(np.diff(self.rig.links[part - 1].travels))
+        edges = (
+            speeds[: frames.min() + 3] * (frames.min() > 0),
+            speeds[frames.max() - 3 :] * (frames.max() < len(speeds)),
+        )
+        return bool(max(edge.max(initial=0) for edge in edges) > _RESTING * speeds.max())
 
     def scaled(self, scale: float) -> "Solution":
         poses = transforms(self.rig.T_camera_base[:, :3, :3], scale * self.rig.T_camera_base[:, :3, 3])
@@ -68,63 +84,42 @@ def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
     log.info("Finding the camera's path")
     cameras = find_cameras(clip.tracks, len(clip))
     log.info("Fitting joints")
-    groups = find_groups(clip.tracks, cameras, on_skin(clip.tracks, clip.pictures, clip.camera(1, np.eye(4))), rng)
+    is_skin = on_skin(clip.tracks, clip.pictures, clip.camera(1, np.eye(4)))
+    groups = find_groups(clip.tracks, cameras, is_skin, rng)
     if not (parts := chosen(groups, clip)[:most]):
         raise NothingMovedError(
             "Nothing could be followed moving on a joint. Film the part opening slowly and fully, with its face"
             " towards the camera and the hand at its edge. On a blank face, put a few stickers"
         )
     still = clip.tracks[np.flatnonzero(places(clip.tracks, cameras).misfits < FITTING_PX)]
-    return _adjusted(_assembled(parts, still, cameras, clip.tracks))
+    return _adjusted(_assembled(chained(parts, clip.tracks[np.flatnonzero(~is_skin)], still), still, cameras))
 
 
-def _assembled(parts: list[Group], still: Tracks, cameras: Sight, tracks: Tracks) -> Solution:
-    """Parents come first."""
-    parents = [_parent(part, parts, tracks) for part in parts]
-    parents = [None if parent is None or parents[parent] is not None else parent for parent in parents]
-    order = sorted(range(len(parts)), key=lambda index: parents[index] is not None)
-    links = []
-    for index in order:
-        group, parent = parts[index].held(), parents[index]
-        is_weak = group.margin < _WEAK_MARGIN or len(group.tracks) < _WEAK_TRACKS or group.misfit_px > _WEAK_MISFIT_PX
-        share = float(
-            np.mean(places(group.tracks, group.sight).misfits < FITTING_PX)
-            * np.isfinite(parts[index].guess.travels).mean()
-        )
-        support = Support(matched_share=round(share, 3), type_margin=round(group.margin, 3), is_weak=is_weak)
-        T = np.eye(4) if parent is None else _onto(parts[index], parts[parent])
-        link = Link(0 if parent is None else 1 + order.index(parent), group.guess.joint, group.guess.travels, support)
-        links.append(link.with_rival(group.rival.joint, group.rival.travels).moved(T))
-    rig = Rig(cameras.poses, from_first_state(links))
+def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Sight) -> Solution:
+    rig, parts = Rig(cameras.poses, []), [_well_tracked(group) for group, _ in tree]
+    for group, (_, above) in zip(parts, tree, strict=True):
+        parent, travels = 0 if above is None else above + 1, filled(group.guess.travels)
+        link = Link(parent, group.guess.joint, travels, _support(group))
+        T_base_parent = rig.T_base_part[parent, np.abs(np.diff(travels)).argmax()]  # as it stood while this moved
+        rig = rig.with_link(link.with_rival(group.rival.joint, group.rival.travels).moved(rigid.invert(T_base_parent)))
     return Solution(
-        rig,
+        replace(rig, links=from_first_state(rig.links)),
         cameras.zoom,
-        [still, *(parts[i].tracks for i in order)],
-        [cameras.nearness, *(parts[i].above.nearness for i in order)],
+        [still, *(group.tracks for group in parts)],
+        [cameras.nearness, *(group.above.nearness for group in parts)],
     )
 
 
-def _onto(group: Group, parent: Group) -> np.ndarray:
-    """Into the parent's frame, as it stood while the group moved."""
-    frame = np.nanargmax(np.abs(np.diff(group.guess.travels)))
-    return rigid.invert(replace(parent.guess.joint, travel=parent.held().guess.travels[frame]).T)
+def _well_tracked(group: Group) -> Group:
+    """A last few tracks slip onto whatever hides the part, and would take its value along."""
+    counts = np.bincount(group.tracks.frames, minlength=len(group.guess.travels)) * np.isfinite(group.guess.travels)
+    return group.only(counts >= min(_FEWEST_PER_FRAME, counts.max()))
 
 
-def _parent(group: Group, parts: list[Group], tracks: Tracks) -> int | None:
-    """A link that turns while its parent rests seems hinged on the base. On the parent, more of its tracks fit."""
-
-    def sightings(parent: Group | None) -> int:
-        guess = group.held().guess
-        above = group.above if parent is None else replace(group.above, poses=parent.held().sight.poses)
-        sight = replace(guess, joint=guess.joint if parent is None else guess.joint.moved(_onto(group, parent))).sight(
-            above
-        )
-        return int(tracks.counts[moving_with(tracks, sight, above)].sum())
-
-    others = [index for index, one in enumerate(parts) if one is not group and one.guess.joint.type == "revolute"]
-    counts = {index: sightings(parts[index]) for index in others}
-    best = max(counts, key=lambda index: counts[index], default=None)
-    return best if best is not None and counts[best] > 1.1 * sightings(None) else None
+def _support(group: Group) -> Support:
+    is_weak = group.margin < _WEAK_MARGIN or len(group.tracks) < _WEAK_TRACKS or group.misfit_px > _WEAK_MISFIT_PX
+    share = np.mean(places(group.tracks, group.sight).misfits < FITTING_PX) * np.isfinite(group.guess.travels).mean()
+    return Support(matched_share=round(float(share), 3), type_margin=round(group.margin, 3), is_weak=is_weak)
 
 
 def _adjusted(solution: Solution) -> Solution:
@@ -154,5 +149,8 @@ def _adjusted(solution: Solution) -> Solution:
         solution, caution = (trial, caution / 5) if cost(trial) < cost(solution) else (solution, caution * 50)
 
     T = solution.rig.T_camera_base[0]
-    links = [link.moved(T) for link in solution.rig.links]
-    return replace(solution, rig=Rig(solution.rig.T_camera_base @ rigid.invert(T), links))
+    links = [
+        replace(link, travels=filled(solution.tracked(part))).moved(T)
+        for part, link in enumerate(solution.rig.links, 1)
+    ]
+    return replace(solution, rig=Rig(solution.rig.T_camera_base @ rigid.invert(T), from_first_state(links)))
