@@ -40,6 +40,11 @@ class Capture:
     floor: np.ndarray | None = None  # (4,) the plane that the object stands on, once that is known
     stereo_error_m: float = 0.0  # the usual one, if its depth was measured by stereo
 
+    @property
+    def hole_m(self) -> float:
+        """How wide a gap its depth may leave within one thing. A stereo window that spans an edge matches nothing."""
+        return 30 * self.stereo_error_m
+
     def scaled(self, scale: float) -> "Capture":
         views = [
             replace(view.at(scaled(view.camera.T_world_camera, scale)), depth_m=view.depth_m * np.float32(scale))

@@ -31,13 +31,18 @@ def cut_out(
             "Nothing moved in what --point or --crop chose. `kinetwin inspect` gives the scene's box"
         )
     planes = [plane for plane in planes if may_be_backdrop(plane, scene.points, moved, capture)]
+    beds = [plane for plane in planes if is_floor(plane, capture) and _lies_flat_on(plane, scene.points[moved])]
     while True:
         body = _attached(room, moved, allowed & _clear_of(planes, scene.points))
-        is_solid = len(body) > 10 * FEWEST_SURFELS
-        backdrop = [one for one in planes if is_solid and surrounds(one, scene, scene.points[body], spacing_m / 2**0.5)]
+        if len(body) > 10 * FEWEST_SURFELS:
+            backdrop = [one for one in planes if surrounds(one, scene, scene.points[body], spacing_m / 2**0.5)]
+        else:  # the top of a flat object passes for one too
+            backdrop = sorted(planes, key=lambda one: -one.width_m)[:-1]
         if len(backdrop) == len(planes):
             break
         planes = backdrop
+    if beds and not planes:  # too thin to be told from the floor, so a little of that stays under it
+        regions = [*regions, _around(scene.points[moved])]
     if not (planes or regions):
         return None
 
@@ -89,6 +94,20 @@ def clutter(base: Surfels, parts: list[Surfels], spacing_m: float, hole_m: float
     is_inside = np.all((local >= low - 1e-9) & (local <= high + 1e-9), axis=1)
     outside = (np.bincount(group[: len(base)], ~is_inside) > 0)[group[: len(base)]]
     return outside & (np.sum(~outside) >= FEWEST_SURFELS)
+
+
+def _lies_flat_on(plane: Plane, moved: np.ndarray) -> bool:
+    is_low = np.mean(plane.heights_m(moved) < 3 * plane.thickness_m) > 0.8
+    return bool(is_low and plane.width_m > 2 * _size_m(moved))
+
+
+def _around(moved: np.ndarray) -> Region:
+    tree, reach_m = KDTree(moved), _FRAME * _size_m(moved)
+    return lambda points: np.isfinite(tree.query(points, distance_upper_bound=reach_m)[0])
+
+
+def _size_m(points: np.ndarray) -> float:
+    return float(np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0).max())
 
 
 def _clear_of(planes: list[Plane], points: np.ndarray) -> np.ndarray:

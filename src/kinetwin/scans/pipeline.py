@@ -34,7 +34,6 @@ from kinetwin.twin.model import Twin
 log = logging.getLogger(__name__)
 
 _MOST_STRAY_SHARE = 0.4
-_STEREO_HOLE = 30  # times its error. A window that spans an edge matches nothing
 
 
 def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) -> Twin:
@@ -94,7 +93,7 @@ def find_mechanism(
         Surfels.joined([side.own.surfels for side in sides]),
         np.concatenate([side.moved for side in sides]),
     )
-    hole_m = _STEREO_HOLE * max(one.stereo_error_m for one in captures)
+    hole_m = max(one.hole_m for one in captures)
     scene = Scene(surfels, moved, observed[0].spacing_m, observed[0].tolerance_m, hole_m)
     regions = ([pick.region(captures, scene)] if pick else []) + ([crop] if crop else [])
     cuts = cut_out(captures, scene, regions, rng) if regions or not all(one.is_cut_out for one in captures) else None

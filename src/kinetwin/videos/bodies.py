@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetwin.captures.capture import Capture
 from kinetwin.completion import completed
 from kinetwin.compute import parallel_map
 from kinetwin.cutout.automatic import clutter
@@ -35,7 +36,7 @@ class Surfaces:
         return completed(self.bodies, self.sights.rig.links, up, self.spacing_m, is_seen_empty)
 
 
-def fused(sights: Sights, is_cut_out: bool, ghost_m: float) -> Surfaces:
+def fused(sights: Sights, capture: Capture, ghost_m: float) -> Surfaces:
     """Without the specks that a few wrong pixels leave, and the clutter that only an arm had joined to the object."""
     bodies, sampling = sights.bodies()
     spacing_m = sampling.spacing_m
@@ -57,4 +58,6 @@ def fused(sights: Sights, is_cut_out: bool, ghost_m: float) -> Surfaces:
 
     moving = parallel_map(cleaned, range(1, len(bodies)))
     base = without_ghosts(sights.rig, [bodies[0], *moving], ghost_m)
-    return Surfaces(sights, [base if is_cut_out else base[~clutter(base, moving, spacing_m)], *moving], spacing_m)
+    if not capture.is_cut_out:
+        base = base[~clutter(base, moving, spacing_m, capture.hole_m)]
+    return Surfaces(sights, [base, *moving], spacing_m)

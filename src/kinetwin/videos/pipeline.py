@@ -105,7 +105,7 @@ def _surfaces(
     sights = sighted(capture, mechanism, witnesses)
     if is_picked or not capture.is_cut_out:
         sights, capture = cut_from_room(sights, capture, witnesses.tolerance_m, pick, crop, rng)
-    surfaces = fused(sights, capture.is_cut_out, (0.7 if isinstance(source, tuple) else 1.5) * witnesses.tolerance_m)
+    surfaces = fused(sights, capture, (0.7 if isinstance(source, tuple) else 1.5) * witnesses.tolerance_m)
     return replace(footage, capture=capture), witnesses, surfaces, T_near_world
 
 

@@ -34,9 +34,8 @@ def cut_from_room(
         piece for part, body in enumerate(moving, 1) for piece in _where_seen(sights, part, body, sampling.spacing_m)
     ]
     surfels = Surfels.joined([base, *moved])
-    scene = Scene(
-        surfels, np.arange(len(surfels)) >= len(base), sampling.spacing_m, max(tolerance_m / 2, 3 * sampling.noise_m)
-    )
+    is_moved, tolerance_m = np.arange(len(surfels)) >= len(base), max(tolerance_m / 2, 3 * sampling.noise_m)
+    scene = Scene(surfels, is_moved, sampling.spacing_m, tolerance_m, capture.hole_m)
     views = sights.of_part(0)
     room = replace(capture, views=views, witnesses=views)
     regions = ([pick.region([room], scene)] if pick else []) + ([crop] if crop else [])

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from kinetwin.compute import parallel_map
@@ -13,7 +12,7 @@ from kinetwin.surfaces.drawing import visible_faces
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.videos.labelling import NOTHING
 from kinetwin.videos.patches import spread_frames
-from kinetwin.videos.plain.skin import is_skin
+from kinetwin.videos.plain.skin import skin_in
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.sights import Sights
 
@@ -52,8 +51,6 @@ def surfaces(shapes: list[Mesh], sights: Sights, rng: np.random.Generator) -> tu
 
 def _hands(views: list[View]) -> np.ndarray:
     """(T, H, W) bool. What has the colour of skin all along is the object."""
-    skins = np.array(
-        [cv2.dilate(cv2.medianBlur(is_skin(view.colour).view(np.uint8), 7), np.ones((7, 7))) > 0 for view in views]
-    )
+    skins = np.array([skin_in(view.colour) for view in views])
     is_like_skin = skins[np.array([view.keep for view in views])].mean() > 0.4
     return skins & (skins.mean(0) < 0.8) & ~is_like_skin

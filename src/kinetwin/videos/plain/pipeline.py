@@ -2,17 +2,20 @@
 
 import logging
 from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
 
 from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture, Source
 from kinetwin.captures.files import Location
+from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera, View
 from kinetwin.kinematics.links import from_first_state
+from kinetwin.stereo.depths import DEPTH_ERROR
 from kinetwin.videos.bodies import Surfaces
 from kinetwin.videos.bounds import Bounds
 from kinetwin.videos.evidence import Witnesses
@@ -24,7 +27,9 @@ from kinetwin.videos.patches import Patch
 from kinetwin.videos.plain.boxes import assumed_shapes
 from kinetwin.videos.plain.clip import Clip, read_clip
 from kinetwin.videos.plain.drawn import drawn, surfaces
+from kinetwin.videos.plain.extents import extents
 from kinetwin.videos.plain.priors import DepthPrior, aligned_depths
+from kinetwin.videos.plain.skin import on_skin, without_arms
 from kinetwin.videos.plain.solution import Solution, solve
 from kinetwin.videos.plain.stereo import Body, stereo_depths, sweep_rad
 
@@ -51,23 +56,17 @@ def from_plain(
     camera = full.resized(round(shrink * full.width), round(shrink * full.height))
 
     if depths_m := aligned_depths(prior, clip, solution, camera) if prior else _measured(clip, solution, camera):
-        footage = _footage(clip, solution, _views(clip, solution, depths_m, camera), False)
-        witnesses = Witnesses(
-            footage.maps, solution.rig.T_camera_base, _PRIOR_TOLERANCE if prior else _STEREO_TOLERANCE
-        )
-        rays = [replace(own, points=own.points / [solution.zoom, solution.zoom, 1]) for own in solution.tracks[1:]]
-        patches = [Patch.under(own, np.ones(len(clip), bool), witnesses.maps) for own in rays]
-        solution = _carried_on(solution, patches, witnesses)
-        changes, bounds = (
-            [Labels.blank(one) for one in witnesses.maps],
-            Bounds(solution.rig, dict(enumerate(_parts_points(solution), 1))),
-        )
-        return footage, witnesses, Mechanism(solution.rig, patches, changes, bounds.prices)
+        views = _views(clip, solution, depths_m, camera)
+        if not any(on_skin(own, clip.pictures, clip.camera(1, np.eye(4))).any() for own in solution.tracks[1:]):
+            views = parallel_map(without_arms, views)  # unless the object has that colour too
+        footage, tolerance = _footage(clip, solution, views, False), _PRIOR_TOLERANCE if prior else _STEREO_TOLERANCE
+        witnesses = Witnesses(footage.maps, solution.rig.T_camera_base, tolerance)
+        return footage, witnesses, _mechanism(solution, witnesses)
 
     log.info("Assuming boxes, since the footage has too little parallax or texture to measure the shape")
-    if sweep_rad(solution.rig.T_camera_base, _parts_points(solution)[0].mean(0)) < _STILL_RAD:
+    if sweep_rad(solution.rig.T_camera_base, extents(solution)[0].mean(0)) < _STILL_RAD:
         solution = solution.with_fronts_flush()
-    shapes = assumed_shapes(solution.rig, _parts_points(solution), clip.pictures, full)
+    shapes = assumed_shapes(solution.rig, extents(solution), clip.pictures, full)
     unknown = [np.zeros((camera.height, camera.width), np.float32)] * len(clip)
     views, sights = drawn(shapes, solution.rig, _views(clip, solution, unknown, camera))
     footage = _footage(clip, solution, views, True)
@@ -78,19 +77,23 @@ def from_plain(
     )
 
 
-def _carried_on(solution: Solution, patches: list[Patch], witnesses: Witnesses) -> Solution:
+def _mechanism(solution: Solution, witnesses: Witnesses) -> Mechanism:
     """A door's tracks end as it turns edge-on. The depth shows where it came to rest."""
-    rig, links = solution.rig, list(solution.rig.links)
-    lost = [
-        part for part, link in enumerate(links, 1) if link.joint.type == "revolute" and solution.is_lost_moving(part)
-    ]
-    changes = label_changes(witnesses, rig.poses[:1], 0) if lost else []
-    for part in lost:
-        link, spots, tracked = links[part - 1], patches[part - 1].on(rig.poses[part]), solution.tracked(part)
-        if len(spots):
-            path = followed(witnesses, changes, spots, link.joint, tracked, rig.poses[link.parent])
+    rig, links, patches = solution.rig, list(solution.rig.links), []
+    changes = cache(lambda: label_changes(witnesses, rig.poses[:1], 0))
+    for part, link in enumerate(rig.links, 1):
+        if any(other.parent == part for other in links):  # its tracks are mostly on what it carries
+            patches.append(Patch({}))
+            continue
+        rays = replace(own := solution.tracks[part], points=own.points / [solution.zoom, solution.zoom, 1])
+        patches.append(patch := Patch.under(rays, np.ones(len(witnesses), bool), witnesses.maps))
+        if link.joint.type == "revolute" and len(patch) and solution.is_lost_moving(part):
+            spots, tracked = patch.on(rig.poses[part]), solution.tracked(part)
+            path = followed(witnesses, changes(), spots, link.joint, tracked, rig.poses[link.parent])
             links[part - 1] = replace(link, travels=np.where(np.isnan(tracked), path, tracked))
-    return replace(solution, rig=replace(rig, links=from_first_state(links)))
+    rig = replace(rig, links=from_first_state(links))
+    bounds = Bounds(rig, dict(enumerate(extents(replace(solution, rig=rig)), 1)))
+    return Mechanism(rig, patches, [Labels.blank(one) for one in witnesses.maps], bounds.prices)
 
 
 def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool) -> Footage:
@@ -101,24 +104,15 @@ def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool
         Source("video", clip.frames, clip.size, has_poses=False),
     )
     capture = Capture(clip.name, views, views, is_assumed, up, UP_OF_A_CAMERA_RAD, source, is_metric=False)
+    capture = replace(capture, stereo_error_m=DEPTH_ERROR * _DISTANCE_M)
     return Footage(
         capture, clip.numbers, clip.camera(solution.zoom, np.eye(4)).resized(*clip.size), clip.tracks, is_assumed
     )
 
 
-def _parts_points(solution: Solution) -> list[np.ndarray]:
-    return [_main_cluster(solution.points(part)) for part in range(1, len(solution.tracks))]
-
-
-def _main_cluster(points: np.ndarray) -> np.ndarray:
-    """A track that fits a joint by chance is mostly far from the part."""
-    distances_m = rigid.length(points - np.median(points, axis=0))
-    return points[distances_m <= 2.2 * np.quantile(distances_m, 0.8)]
-
-
 def _measured(clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray] | None:
     """None unless the camera went round the object, and stereo finds the parts where their tracks are."""
-    rig, points = solution.rig, _parts_points(solution)
+    rig, points = solution.rig, extents(solution)
     swept = np.vstack([paths(T, own[::5]).reshape(-1, 3) for T, own in zip(rig.T_base_part[1:], points, strict=True)])
     centre = swept.mean(0)
     if sweep_rad(rig.T_camera_base, centre) < _LEAST_SWEEP_RAD:

@@ -92,7 +92,8 @@ def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
             " towards the camera and the hand at its edge. On a blank face, put a few stickers"
         )
     still = clip.tracks[np.flatnonzero(places(clip.tracks, cameras).misfits < FITTING_PX)]
-    return _adjusted(_assembled(chained(parts, clip.tracks[np.flatnonzero(~is_skin)], still), still, cameras))
+    tree = chained(parts, clip.tracks[np.flatnonzero(~is_skin)], still)
+    return _adjusted(_assembled(tree, still, cameras))
 
 
 def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Sight) -> Solution:
