@@ -15,9 +15,21 @@ from kinetwin.captures.pictures import read_pictures
 from kinetwin.captures.reading import read_video
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
+from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.trajectories import at_rest
+from kinetwin.geometry.views import View
+from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.motion import JointMotion
 from kinetwin.synthetic import objects
-from kinetwin.videos.plain.skin import is_skin
+from kinetwin.synthetic.filming import cameras_passing
+from kinetwin.synthetic.recording import bounding_sphere
+from kinetwin.videos.plain.boxes import assumed_shapes
+from kinetwin.videos.plain.clip import Clip
+from kinetwin.videos.plain.skin import is_skin, without_arms
+from kinetwin.videos.plain.solution import solve
 from kinetwin.videos.plain.splicing import _offset
+from kinetwin.videos.rig import Rig
+from kinetwin.videos.tracks import Sightings, Tracks
 
 
 def ramps(count=12):
@@ -154,7 +166,6 @@ def test_depth_from_elsewhere_is_used_whatever_its_unit(passing, tmp_path):
 def test_a_depth_network_loads_from_a_folder_and_gives_a_map(tmp_path):
     from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, Dinov2Config
 
-    from kinetwin.videos.plain.clip import Clip
     from kinetwin.videos.plain.priors import DepthNetwork
 
     backbone = Dinov2Config(
@@ -191,6 +202,59 @@ def test_a_still_camera_gives_the_hinge_and_says_what_is_assumed(tmp_path, capsy
     assert twin.size_m == pytest.approx(0.3, rel=0.01)
     assert twin.is_metric and twin.is_shape_assumed
     assert "shape" in json.loads((tmp_path / "twin/twin.json").read_text())["assumed"]
+
+
+def test_assumed_boxes_fit_a_lid_beyond_its_tracks_and_the_base_that_it_shuts_on():
+    truth = staged(objects.laptop, eased(0.8, 0.02, frames=12))
+    views, (joint,) = filmed(truth, room=True, moves_camera=False), truth.joints
+    T, values = rigid.invert(views[0].camera.T_world_camera), np.array([state[joint.name] for state in truth.states])
+    hinge = JointMotion("revolute", np.array(joint.axis), np.array(joint.origin), 0).moved(T)
+    rig, wanted = Rig(at_rest(12), [Link(0, hinge, values - values[0], None)]), truth.posed(truth.states[0])
+    points = rigid.apply(T, wanted["lid"].vertices[np.abs(wanted["lid"].vertices[:, 1]) < 0.11])
+    camera = views[0].at(np.eye(4)).camera.resized(320, 320)
+    for found, true in zip(
+        assumed_shapes(rig, [points], [view.detail for view in views], camera), wanted.values(), strict=True
+    ):
+        corners = rigid.apply(rigid.invert(T), found.vertices)
+        for end in np.min, np.max:
+            assert end(corners, axis=0) == pytest.approx(end(true.vertices, axis=0), abs=0.04)
+
+
+def solved(truth):
+    """From the tracks that a faultless follower would give, of surface while it faces the camera."""
+    rng, floor = np.random.default_rng(0), objects.box((-1, 0.4), (-1, 1), (-0.01, 0), (0.5, 0.5, 0.5))
+    bodies = {name: mesh.surfels(250, rng) for name, mesh in truth.parts.items()} | {"": floor.surfels(800, rng)}
+    cameras, sightings = cameras_passing(*bounding_sphere(truth), len(truth.states), 400), []
+    for frame, (camera, state) in enumerate(zip(cameras, truth.states, strict=True)):
+        poses, T = truth.poses(state), rigid.invert(camera.T_world_camera)
+        seen = Surfels.joined([body.moved(T @ poses.get(name, np.eye(4))) for name, body in bodies.items()])
+        rays = seen.points / seen.points[:, 2:] + rng.normal(0, 0.2 / 340, seen.points.shape) * [1, 1, 0]
+        ids = np.flatnonzero((rigid.dot(rigid.unit(rays), seen.normals) < -0.15) & (np.abs(rays[:, :2]).max(1) < 0.58))
+        lives = len(seen) * ((frame + ids) // 35)  # each is lost and seeded again, in its turn
+        sightings.append(Sightings(ids + lives, rays[ids], np.tile([1 / 340, np.inf], (len(ids), 1))))
+    count, grey = len(cameras), np.full((400, 400, 3), 128, np.uint8)
+    return solve(Clip("", [grey] * count, np.arange(count), count, (400, 400), Tracks.of(sightings)), 8, rng).rig.links
+
+
+def test_a_lid_that_shows_each_face_in_turn_has_one_even_turn():
+    truth = staged(objects.laptop, eased(0, 0.7, frames=50), is_marked=False)
+    (link,) = solved(truth)
+    assert np.abs(link.travels) == pytest.approx([state["lid_joint"] for state in truth.states], abs=0.1)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["inner first", "outer first"])
+def test_a_link_that_turns_while_its_parent_rests_is_on_that(order):
+    openings = (eased(*shares, frames=50)[::order] for shares in ((0.7, 0, 0), (0, 0, 0.7)))
+    inner, outer = solved(staged(objects.lamp, *openings, is_marked=False))
+    assert (inner.parent, outer.parent) == (0, 1)
+    assert [np.ptp(inner.travels), np.ptp(outer.travels)] == pytest.approx([0.56, 0.7], abs=0.05)
+
+
+def test_an_arm_loses_its_depth_but_a_thing_of_its_colour_does_not():
+    colour = np.full((60, 80, 3), 120, np.uint8)
+    colour[10:20, :30] = colour[35:50, 40:60] = 200, 140, 110
+    view = without_arms(View(None, np.ones((60, 80), np.float32), colour, np.ones((60, 80), bool)))
+    assert not view.depth_m[10:20, :30].any() and view.keep[30:].all()
 
 
 def test_nothing_moves_in_a_plain_walk_past_a_still_object(tmp_path):

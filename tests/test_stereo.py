@@ -13,6 +13,7 @@ import kinetwin
 from kinetwin.captures.formats import walk
 from kinetwin.captures.reading import read_all, recognise
 from kinetwin.geometry import rigid
+from kinetwin.stereo import depths
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
@@ -66,7 +67,8 @@ def test_a_colmap_model_without_depth_gets_the_scenes_up_to_a_scale(drawer, tmp_
     assert np.mean(np.abs(ratios / np.median(ratios) - 1) < 0.01) > 0.9
 
 
-def test_a_movie_and_a_folder_of_photos_are_two_states(drawer, tmp_path):
+def test_a_movie_and_a_folder_of_photos_are_two_states(drawer, tmp_path, monkeypatch):
+    monkeypatch.setattr(depths, "_MOST_SIDE_PX", 160)
     shut, open_ = (walked_past(drawer, state) for state in (0, 1))
     write_movie(tmp_path / "state0.mp4", [view.colour for view in shut])
     write_frames(tmp_path / "state1", [view.colour for view in open_])

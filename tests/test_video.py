@@ -13,15 +13,23 @@ from scenes import assert_joints, edit_cameras
 import kinetwin
 from kinetwin.captures.capture import Capture, Source
 from kinetwin.cli import main
+from kinetwin.cutout.automatic import cut_out
+from kinetwin.cutout.scene import Scene
 from kinetwin.geometry import rigid
+from kinetwin.geometry.surfels import surfels_of
+from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.videos import footage
 from kinetwin.videos.labelling import NOTHING
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.room import cut_from_room
 from kinetwin.videos.sights import Sights
+
+GREY = 0.5, 0.5, 0.5
 
 
 def two_drawers(rng):
@@ -219,3 +227,18 @@ def test_a_part_that_hangs_on_unseen_links_and_gets_lost_is_still_cut_from_the_r
     sights = Sights(rig, dict(enumerate(views)), parts)
     base = cut_from_room(sights, capture, 0.01, None, None, np.random.default_rng(0))[0].bodies()[0][0]
     assert np.ptp(base.points[:, :2], axis=0) == pytest.approx([0.22, 0.22], abs=0.04)
+
+
+@pytest.mark.parametrize(("height_m", "most_m"), [(0.04, 0.45), (0.004, 0.7)])
+def test_a_flat_thing_is_cut_from_the_floor_though_its_top_is_a_plane_too(height_m, most_m):
+    floor, slab = (
+        objects.box((-1, 1), (-1, 1), (-1, 0), GREY),
+        objects.box((-0.2, 0.2), (-0.2, 0.2), (-1, height_m), GREY),
+    )
+    scene = Mesh.joined([floor, slab])
+    views = [draw(scene, Camera(200, 200, 200, 200, 100, 100, rigid.look_at(np.array([0.3, 0, 1.5]), np.zeros(3))))]
+    surfels = surfels_of(views, 0.012, 0.008, 0.001)
+    is_moved = (surfels.points[:, 2] > height_m / 2) & (np.abs(surfels.points[:, 0]) < 0.03)
+    capture = Capture("take", views, views, False, np.array([0.0, 0, 1]), 0.1, Source("video"))
+    (cut,) = cut_out([capture], Scene(surfels, is_moved, 0.012, 0.01), [], np.random.default_rng(0))
+    assert 0.35 < np.ptp(cut.views[0].points(), axis=0).max() < most_m

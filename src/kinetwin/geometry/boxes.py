@@ -1,5 +1,7 @@
 """The three directions along which a piece of surface is built."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,25 @@ from kinetwin.geometry.rigid import frame_around, unit
 from kinetwin.geometry.surfels import Surfels
 
 _PARALLEL_COSINE = np.cos(np.radians(10))
+
+
+@dataclass(frozen=True)
+class Box:
+    axes: np.ndarray  # (3, 3) rows
+    ends: np.ndarray  # (2, 3) the least and the most along each
+
+    def corners(self) -> np.ndarray:
+        return np.stack(np.meshgrid(*self.ends.T), -1).reshape(-1, 3) @ self.axes
+
+    def moved(self, T_new_old: np.ndarray) -> "Box":
+        axes = self.axes @ T_new_old[:3, :3].T
+        return Box(axes, self.ends + axes @ T_new_old[:3, 3])
+
+    def depths(self, rays: np.ndarray) -> np.ndarray:
+        """By what each of (N, 3) rays from the origin must be multiplied to reach it. Infinite for a miss."""
+        spans = self.ends[:, :, None] / (self.axes @ rays.T + 1e-30)
+        near, far = spans.min(0).max(0), spans.max(0).min(0)
+        return np.where((near > 0) & (near <= far), near, np.inf)
 
 
 def commonest_direction(normals: np.ndarray) -> tuple[np.ndarray, int]:

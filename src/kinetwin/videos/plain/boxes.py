@@ -2,23 +2,22 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import trimesh
 
 from kinetwin.geometry import rigid
+from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.trajectories import inverses
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
 from kinetwin.surfaces.mesh import Mesh
+from kinetwin.videos.plain.fitting import fitted_to_motion, standing_out
 from kinetwin.videos.rig import Rig
 
 _WALL = 0.03  # of a part's size
-_DEPTHS = 0.05, 0.1, 0.2, 0.35, 0.5, 0.7  # that the base may have behind a panel, as shares of its shorter side
-_EDGE_SLACK = 0.012  # of the picture
+_DEPTHS = 0.05, 0.1, 0.2, 0.35, 0.5, 0.7  # that the base may have behind a panel, as shares of its mean side
+_OVERSHOOTS_RAD = -0.3, -0.15, 0, 0.15, 0.3  # how far past the end of its travel a panel may shut
 _TRIMMED, _UPRIGHT_COSINE = 0.025, 0.6
-
-Box = tuple[np.ndarray, np.ndarray]  # rows of axes, and (2, 3) corners along them
 
 
 def assumed_shapes(rig: Rig, points: list[np.ndarray], pictures: list[np.ndarray], camera: Camera) -> list[Mesh]:
@@ -33,6 +32,7 @@ def assumed_shapes(rig: Rig, points: list[np.ndarray], pictures: list[np.ndarray
         if part in slides:
             continue
         if panel := _panel(link, points[part]):
+            panel = fitted_to_motion(panel, points[part], rig, part + 1, pictures, camera)
             meshes[part], stand = _solid(panel), _behind(panel, link, rig, pictures, camera)
         else:
             meshes[part], stand = _round(link, points[part])
@@ -59,24 +59,12 @@ def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarra
     whole += 1.5 * wall_m * np.array([[-1, -1, -1], [1, 1, 0]])
     tops, bottoms = (sorted(ends[end, 1] for ends in fronts) for end in (1, 0))
     fillers = [
-        _solid(
-            (
-                axes,
-                np.array(
-                    [
-                        [whole[0, 0], low + wall_m / 2, whole[1, 2] - wall_m],
-                        [whole[1, 0], high - wall_m / 2, whole[1, 2]],
-                    ]
-                ),
-            )
-        )
+        _solid(Box(axes, np.array([whole[:, 0], [low + wall_m / 2, high - wall_m / 2], whole[1, 2] - [wall_m, 0]]).T))
         for low, high in zip(tops, bottoms[1:], strict=False)
         if high - low > 2 * wall_m
     ]
-    trays = [
-        _hollow((axes, ends - np.array([0, 0, travel])), (1, 1)) for ends, travel in zip(fronts, shut, strict=True)
-    ]
-    return trays, Mesh.joined([_hollow((axes, whole), (2, 1)), *fillers])
+    trays = [Box(axes, ends - np.array([0, 0, travel])) for ends, travel in zip(fronts, shut, strict=True)]
+    return [_hollow(tray, (1, 1)) for tray in trays], Mesh.joined([_hollow(Box(axes, whole), (2, 1)), *fillers])
 
 
 def _panel(link: Link, points: np.ndarray) -> Box | None:
@@ -94,29 +82,29 @@ def _panel(link: Link, points: np.ndarray) -> Box | None:
     )
     ends[0, 1], hinge_m = link.joint.pivot @ outward, link.joint.pivot @ axes[2]
     ends[:, 2] = min(ends[0, 2], hinge_m), max(ends[1, 2], hinge_m)
-    return axes, ends
+    return Box(axes, ends)
 
 
 def _behind(panel: Box, link: Link, rig: Rig, pictures: list[np.ndarray], camera: Camera) -> Mesh:
     """What the panel shuts on. That is at the end of its travel where its outline shows while it is away."""
-    (axes, ends), frames = panel, (int(link.travels.argmin()), int(link.travels.argmax()))
-    side_m = np.ptp(ends[:, :2], axis=0).min()
-
-    def box(end: int, share: float) -> Box:
-        T, own = link.at(link.travels[frames[end]]).T, ends.copy()
-        own[:, 2] = np.sort(ends[end, 2] + (2 * end - 1) * np.array([0, share * side_m]))
-        turned = rigid.rotate(T, axes)
-        return turned, own + turned @ T[:3, 3]
-
-    def outlined(shape: Box, frame: int) -> float:
-        pixels = replace(camera, T_world_camera=rigid.invert(rig.T_camera_base[frame])).project(_corners(shape))
-        return _edge_strength(pictures[frame], pixels)
-
-    end = max((0, 1), key=lambda end: outlined(box(end, 0), frames[1 - end]))
-    share = max(
-        _DEPTHS, key=lambda share: outlined(box(end, share), frames[end]) + outlined(box(end, share), frames[1 - end])
+    frames, side_m = (
+        (int(link.travels.argmin()), int(link.travels.argmax())),
+        np.ptp(panel.ends[:, :2], axis=0).prod() ** 0.5,
     )
-    if abs(box(end, 0)[0][2, 1]) < _UPRIGHT_COSINE:  # a door hides how deep its cupboard is
+
+    def box(end: int, share: float, turn: float = 0.0) -> Box:
+        ends = panel.ends.copy()
+        ends[:, 2] = np.sort(ends[end, 2] + (2 * end - 1) * np.array([0, share * side_m]))
+        return replace(panel, ends=ends).moved(link.at(link.travels[frames[end]] + turn).T)
+
+    def shown(shape: Box, frame: int) -> float:
+        return standing_out(pictures[frame], camera.project(shape.moved(rig.T_camera_base[frame]).corners()))
+
+    end = max(
+        (0, 1), key=lambda end: max(shown(box(end, _DEPTHS[1], turn), frames[1 - end]) for turn in _OVERSHOOTS_RAD)
+    )
+    share = max(_DEPTHS, key=lambda share: sum(shown(box(end, share), frame) for frame in frames))
+    if abs(box(end, 0).axes[2, 1]) < _UPRIGHT_COSINE:  # a door hides how deep its cupboard is
         share = _DEPTHS[-1]
     return _hollow(box(end, share), (2, 1 - end)) if share > 0.3 else _solid(box(end, share))
 
@@ -127,53 +115,22 @@ def _round(link: Link, points: np.ndarray) -> tuple[Mesh, Mesh]:
     down = link.joint.axis * np.copysign(1, link.joint.axis[1])  # the world is the first camera's
     axes, size_m = rigid.frame_around(down), np.ptp(points, axis=0).max()
     pole = axes @ link.joint.pivot * [1, 1, 0] + [0, 0, (points @ down).max()]
-    return _mesh(trimesh.convex.convex_hull(points)), _solid(
-        (axes, pole + size_m * np.array([[-0.2, -0.2, 0], [0.2, 0.2, 0.15]]))
-    )
-
-
-def _edge_strength(picture: np.ndarray, pixels: np.ndarray) -> float:
-    """How strongly the picture changes across the outline of some points, each side allowed to be a little off."""
-    if not np.isfinite(pixels).all():
-        return 0.0
-    hull = cv2.convexHull(pixels.astype(np.float32))[:, 0]
-    smooth, slack_px, total = (
-        cv2.GaussianBlur(picture, (0, 0), 1.2).astype(np.float32),
-        round(_EDGE_SLACK * max(picture.shape)),
-        [],
-    )
-    for start, end in zip(hull, np.roll(hull, 1, axis=0), strict=True):
-        across = rigid.unit(end - start)[::-1] * [1, -1]
-        places = (np.linspace(start, end, 40)[:, None] + np.arange(-slack_px, slack_px + 1)[:, None] * across).astype(
-            np.float32
-        )
-        steps = np.abs(
-            np.diff(
-                cv2.remap(smooth, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
-                axis=1,
-            )
-        )
-        total.append((np.sqrt(steps.sum(2)).mean(0).max(), rigid.length(end - start) + 1e-9))
-    strengths, lengths_px = np.transpose(total)
-    return float(np.average(strengths, weights=lengths_px))
-
-
-def _corners(box: Box) -> np.ndarray:
-    return np.stack(np.meshgrid(*box[1].T), -1).reshape(-1, 3) @ box[0]
+    foot = Box(axes, pole + size_m * np.array([[-0.2, -0.2, 0], [0.2, 0.2, 0.15]]))
+    return _mesh(trimesh.convex.convex_hull(points)), _solid(foot)
 
 
 def _solid(box: Box) -> Mesh:
-    shape = _mesh(trimesh.creation.box(bounds=box[1]))
-    return replace(shape, vertices=shape.vertices @ box[0])
+    shape = _mesh(trimesh.creation.box(bounds=box.ends))
+    return replace(shape, vertices=shape.vertices @ box.axes)
 
 
 def _hollow(box: Box, opening: tuple[int, int]) -> Mesh:
     """Walls on every side but one, given by its axis and end."""
-    (axes, ends), walls = box, []
+    walls = []
     for axis, end in (side for side in np.ndindex(3, 2) if side != opening):
-        own = ends.copy()
-        own[1 - end, axis] = ends[end, axis] + (1 - 2 * end) * _WALL * np.ptp(ends, axis=0).max()
-        walls.append(_solid((axes, own)))
+        ends = box.ends.copy()
+        ends[1 - end, axis] = ends[end, axis] + (1 - 2 * end) * _WALL * np.ptp(box.ends, axis=0).max()
+        walls.append(_solid(replace(box, ends=ends)))
     return Mesh.joined(walls)
 
 

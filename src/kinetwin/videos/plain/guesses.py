@@ -13,7 +13,7 @@ from kinetwin.videos.tracks import Tracks
 _FRAMES, _TRACKS = 16, 40  # that starts are tried on
 _KEPT = 4
 _HINGE_REACH = 0.15  # of the depth
-_HELD_PITCH_RAD = 0.45
+HELD_PITCH_RAD = 0.45  # how far down a camera mostly looks
 _FEWEST_PER_FRAME = 3
 
 
@@ -62,7 +62,7 @@ def best_of_each_type(tracks: Tracks, above: Sight, frame: int, known: Guess | N
 
 def _starts(centre: np.ndarray, T_parent_camera: np.ndarray, depth: float) -> list[JointMotion]:
     """Axes are mostly upright or level, and cameras are mostly held looking a little down."""
-    right, forward, up = (T_parent_camera[:3, :3] @ rigid.rotation([_HELD_PITCH_RAD, 0, 0]))[:, [0, 2, 1]].T * [
+    right, forward, up = (T_parent_camera[:3, :3] @ rigid.rotation([HELD_PITCH_RAD, 0, 0]))[:, [0, 2, 1]].T * [
         [1],
         [1],
         [-1],

@@ -28,6 +28,7 @@ from kinetwin.videos.plain.boxes import assumed_shapes
 from kinetwin.videos.plain.clip import Clip, read_clip
 from kinetwin.videos.plain.drawn import drawn, surfaces
 from kinetwin.videos.plain.extents import extents
+from kinetwin.videos.plain.guesses import HELD_PITCH_RAD
 from kinetwin.videos.plain.priors import DepthPrior, aligned_depths
 from kinetwin.videos.plain.skin import on_skin, without_arms
 from kinetwin.videos.plain.solution import Solution, solve
@@ -99,10 +100,8 @@ def _mechanism(solution: Solution, witnesses: Witnesses) -> Mechanism:
 def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool) -> Footage:
     if not all(view.keep.any() for view in views):
         raise InputError(f"{clip.name}: the object leaves the picture, or is lost in blur. Film it again, more slowly")
-    up, source = (
-        rigid.unit(-solution.rig.T_camera_base[:, 1, :3].mean(0)),
-        Source("video", clip.frames, clip.size, has_poses=False),
-    )
+    up = rigid.unit((-rigid.rotation([HELD_PITCH_RAD, 0, 0])[:, 1] @ solution.rig.T_camera_base[:, :3, :3]).mean(0))
+    source = Source("video", clip.frames, clip.size, has_poses=False)
     capture = Capture(clip.name, views, views, is_assumed, up, UP_OF_A_CAMERA_RAD, source, is_metric=False)
     capture = replace(capture, stereo_error_m=DEPTH_ERROR * _DISTANCE_M)
     return Footage(

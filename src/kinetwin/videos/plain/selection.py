@@ -14,8 +14,9 @@ from kinetwin.videos.plain.splicing import spliced
 _LEAST_REACH, _LEAST_SIGHTINGS = 0.03, 150  # the first is a share of the depth
 _REACH_SHARE, _SIGHTINGS_SHARE = 0.28, 0.1  # of the best part's
 _LEAST_TURN_RAD = 0.15
+_BORDER, _BORDER_SHARE = 0.05, 0.35  # of the picture, and of the sightings
 _SHORTEST = 0.15  # of the video: a part is tracked for longer, since it stays when the hand goes
-_PLAINLY_RIGID_PX = 0.55
+PLAINLY_RIGID_PX = 0.55
 _ECHO_SHARE, _PLAIN_MARGIN = 0.5, 1.0
 _COVERED, _LEAST_MARGIN, _LINK_SHARE = 0.5, 0.15, 0.3
 
@@ -28,11 +29,17 @@ def chosen(groups: list[Group], clip: Clip) -> list[Group]:
                 parts[index] = whole
                 break
         else:
-            if _stands_alone(group, parts[0] if parts else group) and not any(
-                _covers(one, group) or _echoes(one, group) for one in parts
-            ):
+            is_apart = not any(_covers(one, group) or _echoes(one, group) for one in parts)
+            if is_apart and _stands_alone(group, parts[0] if parts else group) and not _is_at_border(group, clip):
                 parts.append(group)
     return parts
+
+
+def _is_at_border(group: Group, clip: Clip) -> bool:
+    """As a sleeve or a head is."""
+    camera = clip.camera(1, np.eye(4))
+    pixels, size = camera.project(group.tracks.points), np.array([camera.width, camera.height])
+    return bool(np.mean(np.minimum(pixels, size - pixels).min(1) < _BORDER * size.max()) > _BORDER_SHARE)
 
 
 def _without_skin(group: Group, clip: Clip) -> Group | None:
@@ -41,7 +48,7 @@ def _without_skin(group: Group, clip: Clip) -> Group | None:
     if is_skin.mean() > 0.5:
         return (
             group
-            if group.misfit_px < _PLAINLY_RIGID_PX
+            if group.misfit_px < PLAINLY_RIGID_PX
             and group.margin > _PLAIN_MARGIN / 2
             and group.sightings > 20 * len(group.tracks)
             else None

@@ -45,4 +45,5 @@ def without_arms(view: View) -> View:
     count, pieces, stats, _ = cv2.connectedComponentsWithStats(skin_in(view.colour).view(np.uint8))
     is_arm = np.isin(np.arange(count), np.r_[pieces[0], pieces[-1], pieces[:, 0], pieces[:, -1]])
     is_arm &= (np.arange(count) > 0) & (stats[:, cv2.CC_STAT_AREA] < _MOST_ARM_SHARE * pieces.size)
-    return replace(view, depth_m=view.depth_m * ~is_arm[pieces], keep=view.keep & ~is_arm[pieces])
+    is_clear = ~is_arm[pieces.astype(int)]
+    return replace(view, depth_m=view.depth_m * is_clear, keep=view.keep & is_clear)

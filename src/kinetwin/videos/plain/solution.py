@@ -18,7 +18,7 @@ from kinetwin.videos.plain.chains import chained
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.groups import FITTING_PX, Group, filled, find_groups
 from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
-from kinetwin.videos.plain.selection import chosen
+from kinetwin.videos.plain.selection import PLAINLY_RIGID_PX, chosen
 from kinetwin.videos.plain.skin import on_skin
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.tracks import Tracks
@@ -118,7 +118,8 @@ def _well_tracked(group: Group) -> Group:
 
 
 def _support(group: Group) -> Support:
-    is_weak = group.margin < _WEAK_MARGIN or len(group.tracks) < _WEAK_TRACKS or group.misfit_px > _WEAK_MISFIT_PX
+    least_margin = _WEAK_MARGIN + 2 * max(group.misfit_px - PLAINLY_RIGID_PX, 0)  # a hand fits some joint roughly
+    is_weak = group.margin < least_margin or len(group.tracks) < _WEAK_TRACKS or group.misfit_px > _WEAK_MISFIT_PX
     share = np.mean(places(group.tracks, group.sight).misfits < FITTING_PX) * np.isfinite(group.guess.travels).mean()
     return Support(matched_share=round(float(share), 3), type_margin=round(group.margin, 3), is_weak=is_weak)
 

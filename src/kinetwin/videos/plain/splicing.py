@@ -22,7 +22,7 @@ def spliced(part: Group, group: Group) -> Group | None:
     is_new, is_seen = np.isnan(own), np.isfinite(group.guess.travels)
     gap = np.abs(np.subtract.outer(np.flatnonzero(~is_new), np.flatnonzero(is_seen))).min()
     if other.type == "revolute" and abs(cosine := joint.axis @ other.axis) > _SAME_AXIS_COSINE:
-        theirs, most_px = np.sign(cosine) * group.guess.travels, 1.3 * FITTING_PX
+        theirs, most_px = np.sign(cosine) * group.guess.travels, min(2 * group.misfit_px, 1.3 * FITTING_PX)
     elif gap <= _SHORT_GAP and np.mean(is_new[is_seen]) > 0.8:  # a short, slight turn passes for any other joint
         theirs, most_px = _turns_about(part, group), group.misfit_px
     else:
@@ -44,7 +44,7 @@ def spliced(part: Group, group: Group) -> Group | None:
     heights, known_heights = (guess.joint.track_coordinates(one.points)[:, 1] for one in (found, known))
     low, high = np.quantile(known_heights, [0.02, 0.98])
     is_beside = np.mean(np.abs(heights - (low + high) / 2) < 0.7 * (high - low)) > 0.5
-    if not is_beside or np.median(found.misfits) > most_px:
+    if not is_beside or np.median(found.misfits) > most_px or np.median(known.misfits) > 2 * part.misfit_px:
         return None
     return replace(part, tracks=Tracks.joined([part.tracks, group.tracks]), guess=guess)
 
