@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError, KinetwinError, NothingMovedError
+from kinetwin.photosets.settings import PhotoSettings
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.videos.settings import VideoSettings
 
 if TYPE_CHECKING:
     from kinetwin.inspection import inspect
     from kinetwin.kinematics.tree import Joint
+    from kinetwin.photosets.pipeline import photos
     from kinetwin.physics.checking import check as check
     from kinetwin.scans.pipeline import scan
     from kinetwin.twin.model import Twin
@@ -22,12 +24,14 @@ __all__ = [
     "Joint",
     "KinetwinError",
     "NothingMovedError",
+    "PhotoSettings",
     "ReadSettings",
     "ScanSettings",
     "Twin",
     "VideoSettings",
     "inspect",
     "load_twin",
+    "photos",
     "save_twin",
     "scan",
     "video",
@@ -40,6 +44,7 @@ _HOMES = {
     "check": "physics.checking",
     "inspect": "inspection",
     "load_twin": "twin.store",
+    "photos": "photosets.pipeline",
     "save_twin": "twin.store",
     "scan": "scans.pipeline",
     "video": "videos.pipeline",

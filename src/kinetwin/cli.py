@@ -3,18 +3,22 @@
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
 from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError, KinetwinError
+from kinetwin.photosets.settings import PhotoSettings
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.videos.settings import VideoSettings
+
+if TYPE_CHECKING:
+    from kinetwin.twin.model import Twin
 
 app = App(
     name="kinetwin",
@@ -39,20 +43,15 @@ def scan(
     Parameters
     ----------
     states
-        A scanning app's export, a point cloud or a mesh for each, as a file, a folder or a ZIP.
+        For each: a scanning app's export, a point cloud, a mesh, a walk-around movie or a folder of photos.
     output
         The twin folder to write.
     overwrite
         Replace a twin that is already there.
     """
     import kinetwin
-    from kinetwin.tables import print_joints
-    from kinetwin.twin.store import check_twin_output
 
-    check_twin_output(output, overwrite)
-    twin = kinetwin.scan(*states, settings=settings)
-    kinetwin.save_twin(twin, output, overwrite=overwrite)
-    print_joints(twin)
+    _make(lambda: kinetwin.scan(*states, settings=settings), output, overwrite)
 
 
 @app.command
@@ -76,12 +75,40 @@ def video(
         Replace a twin that is already there.
     """
     import kinetwin
+
+    _make(lambda: kinetwin.video(recording, settings), output, overwrite)
+
+
+@app.command
+def photos(
+    *images: Annotated[Path, Parameter(name="IMAGE")],
+    output: Output,
+    overwrite: bool = False,
+    settings: Annotated[PhotoSettings, Parameter(name="*")] = PhotoSettings(),  # noqa: B008
+) -> None:
+    """Make a twin from 2 to 21 photos of the object at different openings.
+
+    Parameters
+    ----------
+    images
+        JPEG, PNG or HEIC files in any order, or a folder of them.
+    output
+        The twin folder to write.
+    overwrite
+        Replace a twin that is already there.
+    """
+    import kinetwin
+
+    _make(lambda: kinetwin.photos(*images, settings=settings), output, overwrite)
+
+
+def _make(reconstruct: Callable[[], "Twin"], output: Path, overwrite: bool) -> None:
     from kinetwin.tables import print_joints
-    from kinetwin.twin.store import check_twin_output
+    from kinetwin.twin.store import check_twin_output, save_twin
 
     check_twin_output(output, overwrite)
-    twin = kinetwin.video(recording, settings)
-    kinetwin.save_twin(twin, output, overwrite=overwrite)
+    twin = reconstruct()
+    save_twin(twin, output, overwrite=overwrite)
     print_joints(twin)
 
 

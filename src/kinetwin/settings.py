@@ -19,8 +19,6 @@ class Settings:
     """The same input and seed give the same twin."""
     joints: str = ""
     """An optional hint: the type of every joint that moved, in any order, such as revolute,prismatic."""
-    depth_unit_m: float | None = None
-    """Metres per unit of the depth images, if not the format's own."""
     fast: bool = False
     """Geometry alone, with no Gaussian refinement."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -35,14 +33,10 @@ class Settings:
     """Of the whole object, in kg. It overrules the density."""
     density: float = SimulationSettings.density
     """In kg/m³. The default is that of wood."""
-    intrinsics: str = ""
-    """FX,FY,CX,CY in pixels, for a format that holds none, such as TUM."""
     point: str = ""
     """X,Y: a pixel of the object in the first frame, from the top left. SAM 2.1 then picks the object."""
     segmenter: str = "facebook/sam2.1-hiera-tiny"
     """The SAM 2.1 model for --point, by name or as a folder."""
-    crop: str = ""
-    """X0,Y0,Z0,X1,Y1,Z1: a box around the object, in the first capture's world."""
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -53,19 +47,11 @@ class Settings:
             raise InputError(f"--faces must be from 1000 to 2000000, not {self.faces}")
         if self.size is not None and not 0.005 <= self.size <= 30:
             raise InputError(f"--size must be from 0.005 to 30 metres, not {self.size}")
-        _ = self.reading, self.simulation, self.point_px, self.crop_m, self.stages  # each checks its own
-
-    @property
-    def reading(self) -> ReadSettings:
-        return ReadSettings(self.depth_unit_m, self.intrinsics)
+        _ = self.simulation, self.point_px, self.stages  # each checks its own
 
     @property
     def point_px(self) -> list[float]:
         return listed_numbers("--point", self.point, "X,Y")
-
-    @property
-    def crop_m(self) -> list[float]:
-        return listed_numbers("--crop", self.crop, "X0,Y0,Z0,X1,Y1,Z1")
 
     @property
     def simulation(self) -> SimulationSettings:
@@ -84,6 +70,30 @@ class Settings:
         if not set(_listed(self.without)) <= set(known):
             raise InputError(f"--without takes {', '.join(known)}, separated by commas, not {self.without!r}")
         return cast(Stages, stages(**{name.replace("-", "_"): False for name in _listed(self.without)}))
+
+
+@dataclass(frozen=True)
+class CaptureSettings(Settings):
+    """For the methods that read captures with depth."""
+
+    depth_unit_m: float | None = None
+    """Metres per unit of the depth images, if not the format's own."""
+    intrinsics: str = ""
+    """FX,FY,CX,CY in pixels, for a format that holds none, such as TUM."""
+    crop: str = ""
+    """X0,Y0,Z0,X1,Y1,Z1: a box around the object, in the first capture's world."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.reading, self.crop_m
+
+    @property
+    def reading(self) -> ReadSettings:
+        return ReadSettings(self.depth_unit_m, self.intrinsics)
+
+    @property
+    def crop_m(self) -> list[float]:
+        return listed_numbers("--crop", self.crop, "X0,Y0,Z0,X1,Y1,Z1")
 
 
 def _listed(text: str) -> list[str]:

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from kinetwin.inspection import Inspection
     from kinetwin.physics.checking import Check, JointCheck
 
+_AGAIN = {
+    "video": "The video hardly determines a WEAK joint. Film again from the side, and open that part slowly and fully.",
+    "photos": "A WEAK joint fits the photos poorly. Check the report, and take them again from a corner, or film it.",
+}
+
 
 def print_joints(twin: Twin) -> None:
     rows = [
@@ -34,11 +39,9 @@ def print_joints(twin: Twin) -> None:
     if not twin.is_metric:
         print("The scale is assumed. Set the real one with `kinetwin edit TWIN --size METRES`.")
     if twin.is_shape_assumed:
-        print("The shape is assumed. To have it measured, film again and walk past the object while it is opened.")
-    if twin.first_camera and any(joint.support and joint.support.is_weak for joint in twin.joints):
-        print(
-            "The video hardly determines a WEAK joint. Film again from the side, and open that part slowly and fully."
-        )
+        print("The shape is assumed. To have it measured, film a walk past the object while it is opened.")
+    if twin.source in _AGAIN and any(joint.support and joint.support.is_weak for joint in twin.joints):
+        print(_AGAIN[twin.source])
 
 
 def print_errors(errors: dict[str, JointError | None], found: int) -> None:

@@ -70,7 +70,7 @@ class Pick:
 def _mask(segmenter: "Segmenter", view: View, places: np.ndarray, box: np.ndarray | None) -> np.ndarray:
     """At the size of the depth, from prompts in shares of the image."""
     size = view.finest_colour.shape[1::-1]
-    mask = segmenter.mask(view.finest_colour, places * size, None if box is None else box * size)
+    mask = segmenter.seen(view.finest_colour).mask(places * size, None if box is None else box * size)
     return cv2.resize(mask.view(np.uint8), view.keep.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
 

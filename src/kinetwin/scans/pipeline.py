@@ -28,7 +28,7 @@ from kinetwin.scans.parts import Parts, settle
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.twin.appearance import sample_frames
 from kinetwin.twin.assembly import assemble
-from kinetwin.twin.finishing import finished, near_origin, upright
+from kinetwin.twin.finishing import finished, in_given_world, near_origin, upright
 from kinetwin.twin.model import Twin
 
 log = logging.getLogger(__name__)
@@ -73,9 +73,12 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     bodies = completed(bodies, mechanism.links, up, spacing_m, partial(mechanism.is_seen_empty, observed))
     links = hinted(mechanism.with_rivals(), settings.joint_types)
     twin = assemble(bodies, links, spacing_m, up, lighting, splats, settings.faces)
-    twin = replace(twin, frames=sample_frames(twin, [capture.witnesses for capture in captures]))
+    twin = replace(
+        twin, frames=sample_frames(twin, [capture.witnesses for capture in captures]), is_metric=captures[0].is_metric
+    )
     views = {state: capture.views for state, capture in enumerate(captures)}
-    return finished(twin, views, spacing_m + observed[0].tolerance_m, captures[0], T_near_world, settings)
+    twin = finished(twin, views, spacing_m + observed[0].tolerance_m, settings)
+    return in_given_world(twin, captures[0], T_near_world)
 
 
 def find_mechanism(

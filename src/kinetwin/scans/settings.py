@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kinetwin.settings import Settings
+from kinetwin.settings import CaptureSettings
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Stages:
 
 
 @dataclass(frozen=True)
-class ScanSettings(Settings):
+class ScanSettings(CaptureSettings):
     without: str = ""
     """Stages to switch off, for an ablation: over-segmentation, motion-search, collisions, adaptation, merging,
     last-refinement."""

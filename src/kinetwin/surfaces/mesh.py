@@ -93,3 +93,11 @@ class Mesh:
             np.concatenate([mesh.colours for mesh in meshes]),
             Texture.stacked(textures) if len(textures) == len(meshes) else None,
         )
+
+
+def surfels_on(meshes: Sequence[Mesh], rng: np.random.Generator, about: int = 30_000) -> tuple[list[Surfels], float]:
+    """All round each, and their spacing."""
+    areas_m2 = [length(mesh.area_vectors()).sum() for mesh in meshes]
+    spacing_m = float(np.sqrt(sum(areas_m2) / about))
+    counts = [int(12 * area_m2 / spacing_m**2) + 100 for area_m2 in areas_m2]
+    return [mesh.surfels(count, rng).merged(spacing_m) for mesh, count in zip(meshes, counts, strict=True)], spacing_m

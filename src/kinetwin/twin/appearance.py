@@ -73,10 +73,10 @@ def sample_frames(twin: Twin, views: Sequence[list[View]]) -> list[Frame]:
     return frames
 
 
-def film_strip(twin: Twin, views: Mapping[int, View]) -> list[Frame]:
-    """Frames of a video from its start to its end, each cropped to all that the object's parts sweep."""
+def film_strip(twin: Twin, views: Mapping[int, View], most: int = _FILM_FRAMES) -> list[Frame]:
+    """Frames from the first state to the last, each cropped to all that the object's parts sweep."""
     states = list(views)
-    states = [states[i] for i in np.unique(np.linspace(0, len(states) - 1, _FILM_FRAMES).round().astype(int))]
+    states = [states[i] for i in np.unique(np.linspace(0, len(states) - 1, most).round().astype(int))]
     points = np.concatenate(
         [mesh.vertices[::10] for state in states for mesh in twin.posed(twin.states[state]).values()]
     )

@@ -32,25 +32,17 @@ def upright(capture: Capture, base: Surfels) -> np.ndarray:
     return nearest if capture.up_slack_rad == UP_OF_A_CAMERA_RAD else capture.up
 
 
-def finished(
-    twin: Twin,
-    views: Mapping[int, list[View]],
-    slack_m: float,
-    first: Capture,
-    T_near_world: np.ndarray,
-    settings: Settings,
-) -> Twin:
-    """`views` are by state. Like the twin, they are in the world that `T_near_world` leads to."""
+def in_given_world(twin: Twin, first: Capture, T_near_world: np.ndarray) -> Twin:
+    """From the world that `T_near_world` leads to, back into the first capture's own."""
+    in_given_units = np.diag([*[1 / first.source.world_unit_m] * 3, 1])
+    return replace(twin, world_from_model=in_given_units @ invert(T_near_world) @ twin.world_from_model)
+
+
+def finished(twin: Twin, views: Mapping[int, list[View]], slack_m: float, settings: Settings) -> Twin:
+    """`views` are by state, in the twin's world."""
     log.info("Baking the textures")
     twin = textured(twin, views, slack_m)
     log.info("Cutting collision shapes")
-    in_given_units = np.diag([*[1 / first.source.world_unit_m] * 3, 1])
-    twin = replace(
-        twin,
-        world_from_model=in_given_units @ invert(T_near_world) @ twin.world_from_model,
-        is_metric=first.is_metric,
-        settings=asdict(settings),
-        hulls=collision_pieces(twin, settings.simulation.pieces),
-        simulation=settings.simulation,
-    )
+    hulls = collision_pieces(twin, settings.simulation.pieces)
+    twin = replace(twin, settings=asdict(settings), hulls=hulls, simulation=settings.simulation)
     return resized(twin, settings.size) if settings.size else twin

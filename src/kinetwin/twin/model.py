@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,12 +33,16 @@ class Twin:
     hulls: dict[str, list[Hull]] = field(default_factory=dict)  # convex collision pieces per part, placed like its mesh
     simulation: SimulationSettings = field(default_factory=SimulationSettings)
     frames: list[Frame] = field(default_factory=list)  # a few of the input's, to hold the twin against
-    first_camera: Camera | None = None  # of a video: the lens of its first frame, at full size
+    first_camera: Camera | None = None  # of a video or photos: the lens of the first frame, at full size
     is_shape_assumed: bool = False  # boxes stand in for surface that the input could not measure
 
     @property
     def base(self) -> str:
         return next(iter(self.parts))
+
+    @property
+    def source(self) -> Literal["scan", "video", "photos"]:
+        return "photos" if "prior" in self.settings else "video" if self.first_camera else "scan"
 
     @cached_property
     def size_m(self) -> float:

@@ -14,7 +14,7 @@ from kinetwin.kinematics.links import Link, hinted
 from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.twin.appearance import film_strip
 from kinetwin.twin.assembly import assemble
-from kinetwin.twin.finishing import finished, near_origin, upright
+from kinetwin.twin.finishing import finished, in_given_world, near_origin, upright
 from kinetwin.twin.model import Twin
 from kinetwin.videos.bodies import Surfaces, fused
 from kinetwin.videos.evidence import Witnesses
@@ -62,12 +62,14 @@ def video(recording: str | os.PathLike[str], settings: VideoSettings | None = No
         twin,
         frames=film_strip(twin, views),
         first_camera=footage.first_camera,
+        is_metric=capture.is_metric,
         is_shape_assumed=footage.is_shape_assumed,
     )
     if not capture.source.has_poses or rig.T_camera_room is not None:  # the first frame then fixes the world
         T_near_world = invert(rig.T_camera_base[0]) @ footage.T_camera_world[0] @ T_near_world
     slack_m = spacing_m + witnesses.tolerance_m / 2
-    return finished(twin, {number: [view] for number, view in views.items()}, slack_m, capture, T_near_world, settings)
+    twin = finished(twin, {number: [view] for number, view in views.items()}, slack_m, settings)
+    return in_given_world(twin, capture, T_near_world)
 
 
 def _surfaces(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kinetwin.errors import InputError
-from kinetwin.settings import Settings
+from kinetwin.settings import CaptureSettings
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Stages:
 
 
 @dataclass(frozen=True)
-class VideoSettings(Settings):
+class VideoSettings(CaptureSettings):
     without: str = ""
     """Stages to switch off, for an ablation: tracks, blank-faces, joint-start, alignment, cameras, weights,
     kinematics, acceleration, depth-stability, last-refinement."""

@@ -26,8 +26,9 @@ def report(twin: Twin, links: list[Link]) -> bytes:
     pages.filters["base64"] = lambda data: b64encode(data).decode()
     pages.globals["amount"] = amount
     frames = [
-        {"frame": frame, "rendering": jpeg(rendering(twin, frame)), "axes": axis_lines(twin, frame)}
+        {"frame": frame, "rendering": jpeg(picture), "outline": outline, "axes": axis_lines(twin, frame)}
         for frame in twin.frames
+        for picture, outline in [rendering(twin, frame)]
     ]
     page = pages.get_template("report.html").render(
         twin=twin,

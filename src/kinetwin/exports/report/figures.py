@@ -1,5 +1,6 @@
 """The report's pictures of the twin against its input."""
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -10,10 +11,13 @@ from kinetwin.twin.frames import Frame
 from kinetwin.twin.model import Twin
 
 
-def rendering(twin: Twin, frame: Frame) -> np.ndarray:
-    """The textured meshes, as the frame's camera would see them."""
+def rendering(twin: Twin, frame: Frame) -> tuple[np.ndarray, str]:
+    """The textured meshes as the frame's camera would see them, and their outline as an SVG path."""
     camera, mesh = frame.camera, Mesh.joined(list(twin.posed(twin.states[frame.state]).values()))
-    return np.asarray(Image.fromarray(draw(mesh, camera.resized(2 * camera.width, 2 * camera.height)).colour).reduce(2))
+    view = draw(mesh, camera.resized(2 * camera.width, 2 * camera.height))
+    loops = cv2.findContours(view.keep.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    path = "".join(f"M{' '.join(map(str, cv2.approxPolyDP(loop, 1, True).ravel() / 2))}Z" for loop in loops)
+    return np.asarray(Image.fromarray(view.colour).reduce(2)), path
 
 
 def axis_lines(twin: Twin, frame: Frame) -> list[tuple[Joint, list[float]]]:

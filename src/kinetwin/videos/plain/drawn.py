@@ -5,18 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from kinetwin.compute import parallel_map
-from kinetwin.geometry.rigid import length
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import View
 from kinetwin.surfaces.drawing import visible_faces
-from kinetwin.surfaces.mesh import Mesh
+from kinetwin.surfaces.mesh import Mesh, surfels_on
 from kinetwin.videos.labelling import NOTHING
 from kinetwin.videos.patches import spread_frames
 from kinetwin.videos.plain.skin import skin_in
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.sights import Sights
 
-_FRAMES, _CELLS = 24, 30_000
+_FRAMES = 24
 
 
 def drawn(shapes: list[Mesh], rig: Rig, views: list[View]) -> tuple[list[View], Sights]:
@@ -40,12 +39,10 @@ def drawn(shapes: list[Mesh], rig: Rig, views: list[View]) -> tuple[list[View], 
 
 def surfaces(shapes: list[Mesh], sights: Sights, rng: np.random.Generator) -> tuple[list[Surfels], float]:
     """All round each shape, in the colour that it mostly has, and their spacing."""
-    areas_m2 = [length(mesh.area_vectors()).sum() for mesh in shapes]
-    spacing_m, bodies = float(np.sqrt(sum(areas_m2) / _CELLS)), []
-    for part, (mesh, area_m2) in enumerate(zip(shapes, areas_m2, strict=True)):
+    bodies, spacing_m = surfels_on(shapes, rng)
+    for part, body in enumerate(bodies):
         colours = np.vstack([[[128] * 3], *(view.colour[view.keep] for view in sights.of_part(part))])
-        body = mesh.surfels(int(12 * area_m2 / spacing_m**2) + 100, rng).merged(spacing_m)
-        bodies.append(replace(body, colours=body.colours * np.median(colours, axis=0) / 255))
+        bodies[part] = replace(body, colours=body.colours * np.median(colours, axis=0) / 255)
     return bodies, spacing_m
 
 

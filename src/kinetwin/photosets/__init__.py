@@ -1,0 +1,1 @@
+"""A twin from a few photos, after FreeArt3D."""

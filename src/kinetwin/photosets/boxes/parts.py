@@ -1,0 +1,173 @@
+"""The moving parts: every hinge and slide on every visible face is tried, and the one that explains most is taken."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from kinetwin.compute import parallel_map
+from kinetwin.geometry import rigid
+from kinetwin.geometry.boxes import Box
+from kinetwin.geometry.views import Camera
+from kinetwin.kinematics.motion import JointMotion, JointType
+from kinetwin.photosets.boxes.annealing import HINGE, MOST_TURN_RAD, THICKNESS, VALUES, annealed, corners
+from kinetwin.photosets.boxes.changes import Changes
+
+DISTANCE_M = 1.5  # assumed, from the camera to the part
+_SEARCHED_PHOTOS, _MOST_PARTS = 6, 4
+_ROUNDS = (3, 3000, 10, 0.01), (2, 6000, 5, 0.004), (1, 10_000, 2, 0.001)  # tries, steps, those kept, first heat
+_LEAST_LEFT, _SHUT_WORTH = 0.1, 0.03  # as shares of all the change
+_LEAST_GAIN, _LEAST_FURTHER_GAIN = 0.15, 0.5  # as shares of what is left of it
+_LEAST_CHANGE = 0.004  # of the object's pixels
+
+
+@dataclass(frozen=True)
+class Part:
+    """In the camera's frame, and shut."""
+
+    type: JointType
+    face: np.ndarray  # (4, 4) T_camera_face, which may mirror
+    shape: np.ndarray  # as `annealing` has it
+    gain: float = 0.0  # the share of the change that it explains
+    rival: "Part | None" = None  # the best of the other type
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.shape[VALUES:]
+
+    @property
+    def box(self) -> Box:
+        return Box(np.eye(3), np.array([*self.shape[:4], 0, self.shape[THICKNESS]]).reshape(3, 2).T).moved(self.face)
+
+    @property
+    def joint(self) -> JointMotion:
+        outward, _, normal = self.face[:3, :3].T
+        hinge = np.array([self.shape[0], self.shape[2:4].mean(), self.shape[HINGE] * self.shape[THICKNESS]])
+        return JointMotion(
+            self.type,
+            np.cross(outward, normal) if self.type == "revolute" else normal,
+            rigid.apply(self.face, hinge),
+            0,
+        )
+
+    def covered(self, camera: Camera) -> np.ndarray:
+        """(K, H, W) bool."""
+        masks, points = np.zeros((len(self.values), camera.height, camera.width), np.uint8), np.empty((8, 3))
+        for mask, value in zip(masks, self.values, strict=True):
+            corners(self.shape, value, self.type == "revolute", points)
+            pixels = np.nan_to_num(camera.project(rigid.apply(self.face, points))) - 0.5
+            cv2.fillConvexPoly(mask, cv2.convexHull((16 * pixels).astype(np.int32)), 1, shift=4)
+        return masks > 0
+
+    def scaled(self, scale: float) -> "Part":
+        """About the camera, which sees no difference."""
+        is_length = np.arange(len(self.shape)) < (HINGE if self.type == "revolute" else np.inf)
+        is_length[HINGE] = False
+        shape, rival = self.shape * np.where(is_length, scale, 1), self.rival and self.rival.scaled(scale)
+        return replace(self, face=rigid.scaled(self.face, scale), shape=shape, rival=rival)
+
+
+def find_parts(changes: Changes, axes: np.ndarray, hint: list[JointType], rng: np.random.Generator) -> list[Part]:
+    """One after another, each explaining what those before it leave."""
+    photos, covered = changes.most_unlike(_SEARCHED_PHOTOS), np.zeros(changes.masks.shape, bool)
+    parts: list[Part] = []
+    whole = float(changes.table(photos, covered)[..., 0].sum())
+    while whole > _LEAST_CHANGE * changes.masks[0].sum() and len(parts) < (len(hint) or _MOST_PARTS):
+        table = changes.table(photos, covered)
+        if (left := table[..., 0].sum() / whole) < _LEAST_LEFT:
+            break
+        best, rival = _Search(changes.camera, table, rng).best_of_each_type(axes)
+        if best.gain < (_LEAST_FURTHER_GAIN if parts and not hint else _LEAST_GAIN):
+            break
+        best, rival = (
+            _in_every_photo(replace(one, gain=left * one.gain), changes, photos, covered, rng) for one in (best, rival)
+        )
+        parts.append(replace(best, rival=rival))
+        covered = covered | best.covered(changes.camera)
+    return parts
+
+
+def settled(part: Part, changes: Changes, others: list[Part], rng: np.random.Generator) -> Part:
+    """On the face that it shuts on. In doubt, the least open photo shows it shut."""
+    covered = np.any([changes.masks < 0, *(other.covered(changes.camera) for other in others)], axis=0)
+    photos = sorted({*changes.most_unlike(_SEARCHED_PHOTOS), int(part.values.argmin())})
+    table, values = changes.table(photos, covered), part.values[photos].clip(0, MOST_TURN_RAD - 0.01)
+    search = _Search(changes.camera, table, rng)
+    start, heats = replace(part, shape=np.r_[part.shape[:VALUES], values]), np.geomspace(0.001, 5e-5, 6000)
+    shut = replace(start, shape=np.r_[part.shape[:VALUES], values * (values > values.min())])
+    free = [index for index in range(len(shut.shape)) if index != VALUES + values.argmin()]
+    ajar, shut = search.annealed(start, rng, heats), search.annealed(shut, rng, heats, free)
+    best = ajar if ajar.gain > shut.gain + _SHUT_WORTH else shut
+    return replace(_in_every_photo(best, changes, photos, covered, rng), gain=part.gain)
+
+
+@dataclass(frozen=True)
+class _Search:
+    camera: Camera
+    table: np.ndarray
+    rng: np.random.Generator
+
+    @cached_property
+    def whole(self) -> float:
+        """The cost with no part."""
+        return float(self.table[..., 0].sum()) + 1e-9
+
+    @property
+    def size_m(self) -> float:
+        return DISTANCE_M * max(self.camera.width / self.camera.fx, self.camera.height / self.camera.fy)
+
+    def best_of_each_type(self, axes: np.ndarray) -> list[Part]:
+        """The better first."""
+        changed = self.table[..., 0].ravel().astype(float)
+        rows, columns = np.divmod(self.rng.choice(len(changed), 500, p=changed / changed.sum()), self.camera.width)
+        rays = self.camera.unproject(rows, columns, np.ones(len(rows)))
+        centre = DISTANCE_M * np.median(rays, axis=0)
+        parts = []
+        for a, b, normal in (np.roll(axes * -np.sign(axes @ centre)[:, None], turn, axis=0) for turn in range(3)):
+            for index, plane in enumerate([(a, b), (a, b), (-a, b), (b, a), (-b, a)]):  # a slide, and four hinges
+                kind: JointType = "revolute" if index else "prismatic"
+                face = rigid.transform(np.column_stack([*plane, normal]), centre)
+                parts += [self._drawn(kind, face, rays) for _ in range(_ROUNDS[0][0])]
+        for index, (tries, steps, kept, heat) in enumerate(_ROUNDS):
+            parts = parts * (tries if index else 1)
+            runs = zip(parts, self.rng.spawn(len(parts)), strict=True)
+            parts = parallel_map(lambda run: self.annealed(*run, np.geomspace(heat, 5e-5, steps)), runs)  # noqa: B023
+            parts.sort(key=lambda one: -one.gain)
+            other = next(one for one in parts if one.type != parts[0].type)
+            parts = [*[one for one in parts if one is not other][: kept - 1], other]
+        return parts
+
+    def annealed(self, part: Part, rng: np.random.Generator, heats: np.ndarray, free: list[int] | None = None) -> Part:
+        lens = self.camera
+        P = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]]) @ part.face[:3]
+        is_hinged, which = part.type == "revolute", np.array(free or range(len(part.shape)))
+        shape, gain = annealed(self.table, P, part.shape, is_hinged, self.size_m, which, heats * self.whole, rng)
+        return replace(part, shape=shape, gain=gain / self.whole)
+
+    def _drawn(self, kind: JointType, face: np.ndarray, rays: np.ndarray) -> Part:
+        """At random, about where the change is on the face."""
+        facing = np.minimum(rays @ face[:3, 2], -0.05)
+        places = (rays * (face[:3, 3] @ face[:3, 2] / facing)[:, None] - face[:3, 3]) @ face[:3, :2]
+        shares = np.add(self.rng.uniform(0, 0.4, (2, 2)), [0, 0.6])
+        ends = [
+            np.quantile(own, some).clip(-self.size_m / 2, self.size_m / 2)
+            for own, some in zip(places.T, shares, strict=True)
+        ]
+        ends = np.add(ends, 0.02 * self.size_m * np.array([-1, 1])).ravel()
+        count = int(self.table.shape[2]).bit_length() - 1
+        values = self.rng.uniform(0, 1.5 if kind == "revolute" else 0.2 * self.size_m, count)
+        return Part(kind, face, np.array([*ends, 0.015 * self.size_m, 0.5, *values]))
+
+
+def _in_every_photo(
+    part: Part, changes: Changes, photos: list[int], covered: np.ndarray, rng: np.random.Generator
+) -> Part:
+    """Each photo that was not searched is held against those that were."""
+    values = dict(zip(photos, part.values, strict=True))
+    for photo in sorted(set(range(len(covered))) - set(photos)):
+        table = changes.table([*photos, photo], covered)
+        start, last = replace(part, shape=np.r_[part.shape, part.values.mean()]), len(part.shape)
+        search = _Search(changes.camera, table, rng)
+        values[photo] = search.annealed(start, rng, np.geomspace(0.05, 5e-5, 1000), [last]).values[-1]
+    return replace(part, shape=np.r_[part.shape[:VALUES], [values[photo] for photo in sorted(values)]])
