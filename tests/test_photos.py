@@ -22,6 +22,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera
 from kinetwin.photosets.album import read_album
 from kinetwin.photosets.alignment import aligned
+from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.freeart import method
 from kinetwin.photosets.freeart.disk import framed
 from kinetwin.photosets.freeart.matching import by_loftr
@@ -99,11 +100,19 @@ def test_a_drawer_in_many_photos_gets_a_value_in_each_and_a_hollow_behind_it(tmp
     assert rigid.length(twin.parts["base"].vertices - middle).min() < 0.3 * twin.size_m
 
 
-def test_two_parts_that_move_in_turn_are_both_found(tmp_path):
-    openings = [0, 0.9, 0.5, 0, 0, 0], np.zeros(6), np.zeros(6), [0, 0, 0, 0.3, 0.55, 0.8]
-    truth = staged(objects.cabinet, *openings)
-    photos, camera = photographed(truth)
-    assert_roughly(reconstructed(tmp_path, photos), truth, camera)
+def test_a_second_part_that_moves_is_said_and_makes_the_joint_weak(tmp_path, caplog):
+    openings = np.zeros(6), [0, 0.85, 0.6, 0, 0, 0], np.zeros(6), [0, 0, 0, 0.3, 0.55, 0.8]
+    with caplog.at_level(logging.WARNING):
+        twin = reconstructed(tmp_path, photographed(staged(objects.cabinet, *openings, is_marked=False))[0])
+    assert twin.joints[0].support.is_weak and "Something else seems to move" in caplog.text
+
+
+def test_no_cost_is_negative_whatever_the_size_of_the_cut_out():
+    for side_px in range(181, 260, 7):
+        photos = [np.full((side_px, side_px + 30, 4), 255, np.uint8) for _ in range(2)]
+        photos[1][20:90, 30:70, :3] = 0
+        changes = Changes.of(photos, Camera(side_px + 30, side_px, 300, 300, 100, 100, np.eye(4)), False)
+        assert changes.table([0, 1]).min() == 0 and changes.differences.max() == 1
 
 
 def test_hand_held_photos_are_laid_on_the_first():
@@ -138,6 +147,7 @@ def test_photos_as_phones_and_archives_save_them_are_upright(laptop, tmp_path):
         (lambda photos: [photos[0], 0 * photos[1]], [], 2, "1.png: is 400x400, and shows too little"),
         (lambda photos: [photos[0], np.rot90(photos[1])], [], 2, "photo 2 does not line up"),
         (list, ["--point", "500,10"], 2, "outside the first photo"),
+        (list, ["--joints", "revolute,revolute"], 2, "one moving part"),
         (list, ["--without", "disk"], 2, "is for --prior trellis"),
         (list, ["--prior", "trellis"], 2, "--device cpu"),
         (list, ["--prior", "trellis", "--device", "cpu", "--trellis", "."], 2, "not a TRELLIS model"),

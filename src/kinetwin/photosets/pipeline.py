@@ -38,7 +38,7 @@ def photos(*images: str | os.PathLike[str], settings: PhotoSettings | None = Non
 
 
 def _of_boxes(album: Album, settings: PhotoSettings, rng: np.random.Generator) -> Twin:
-    boxes = fit_boxes(album, settings.joint_types, rng)
+    boxes = fit_boxes(album, rng)
     views, meshes, overlap = overlaid(boxes.meshes, boxes.links, boxes.photos, [boxes.camera] * len(boxes.photos))
     log.info("Meshing")
     bodies, spacing_m = surfels_on(meshes, rng)

@@ -51,6 +51,8 @@ class PhotoSettings(Settings):
             raise InputError(f"--prior takes boxes or trellis, not {self.prior!r}")
         if not 1 <= self.steps <= 100_000:
             raise InputError(f"--steps must be from 1 to 100000, not {self.steps}")
+        if self.prior == "boxes" and len(self.joint_types) > 1:
+            raise InputError("Boxes are fitted to one moving part. For more, film the object or use --prior trellis")
         for option in ("without", "matcher") if self.prior == "boxes" else ():
             if getattr(self, option):
                 raise InputError(f"--{option} is for --prior trellis")

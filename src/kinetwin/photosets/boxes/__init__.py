@@ -1,1 +1,1 @@
-"""The prior that an object is a box with doors, lids and drawers. It needs one viewpoint, and no network."""
+"""The prior that an object is a box with a door, a lid or a drawer. It needs one viewpoint, and no network."""

@@ -1,4 +1,4 @@
-"""The body: a box behind the first part, around the outline of what stands still."""
+"""The body: a box behind the part, around the outline of what stands still."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from kinetwin.geometry.boxes import Box
 from kinetwin.photosets.boxes.annealing import HINGE, MOST_TURN_RAD, THICKNESS, VALUES
 from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.boxes.edges import Edges
-from kinetwin.photosets.boxes.parts import Part
+from kinetwin.photosets.boxes.part import Part
 
 _AIR_PRICE = 0.08  # between legs, against 1 for outline that the box leaves out
 _EDGES_WORTH = 0.3  # against 1 for the whole outline
@@ -24,18 +24,18 @@ class Body:
     misfit: float  # the less, the better it fits the outline and the edges
 
 
-def still_outline(changes: Changes, parts: list[Part]) -> np.ndarray:
-    """(H, W) from 0 to 1, and NaN where a part always is."""
-    is_bare = ~np.any([part.covered(changes.camera) for part in parts], axis=0)
+def still_outline(changes: Changes, part: Part) -> np.ndarray:
+    """(H, W) from 0 to 1, and NaN where the part always is."""
+    is_bare = ~part.covered(changes.camera)
     return np.where(is_bare.any(0), np.where(is_bare, changes.masks, 1).min(0), np.nan)
 
 
-def fit_body(changes: Changes, edges: Edges, parts: list[Part], rng: np.random.Generator) -> tuple[Body, Part]:
-    """Also the first part, on the face that it shuts on."""
-    outline = still_outline(changes, parts)
+def fit_body(changes: Changes, edges: Edges, part: Part, rng: np.random.Generator) -> tuple[Body, Part]:
+    """Also the part, on the face that it shuts on."""
+    outline = still_outline(changes, part)
     prices = np.nan_to_num(1 - 2 * outline) / max(np.nansum(outline), 1)
-    options = [(_behind(part, prices, changes, edges, rng), part) for part in _on_each_face(parts[0])]
-    is_hinged = parts[0].type == "revolute"
+    options = [(_behind(one, prices, changes, edges, rng), one) for one in _on_each_face(part)]
+    is_hinged = part.type == "revolute"
     return min(options, key=lambda one: one[0].misfit + is_hinged * _OPEN_PRICE * abs(one[1].values.min()))
 
 

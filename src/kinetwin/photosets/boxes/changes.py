@@ -35,15 +35,17 @@ class Changes:
         window, size = np.s_[low[1] : high[1], low[0] : high[0]], (high - low) * _SIDE_PX // (high - low).max()
 
         def small(image: np.ndarray) -> np.ndarray:
-            return cv2.resize(image.astype(np.float32), np.maximum(size, 1).tolist(), interpolation=cv2.INTER_AREA)
+            shares = cv2.resize(image.astype(np.float32), np.maximum(size, 1).tolist(), interpolation=cv2.INTER_AREA)
+            return shares.clip(0, 1)  # rounding would leave costs a hair under 0
 
         photos = [np.ascontiguousarray(photo[window]) for photo in photos]
         masks = np.array([small(photo[..., 3] / 255) for photo in photos])
         changed = np.array([[small(one) for one in row] for row in differences(photos, has_backgrounds)])
         return Changes(camera.cropped(*low, *high).resized(*masks.shape[:0:-1]), masks, changed * masks.max(0))
 
-    def table(self, photos: list[int], covered: np.ndarray) -> np.ndarray:
-        """(H, W, 2^K) for some photos, by the bits of those in which a part covers it. Other parts cover (K, H, W)."""
+    def table(self, photos: list[int], covered: np.ndarray | None = None) -> np.ndarray:
+        """(H, W, 2^K) for some photos, by the bits of those in which a part covers it. Another may cover (K, H, W)."""
+        covered = np.zeros(self.masks.shape, bool) if covered is None else covered
         taken = np.tensordot(1 << np.arange(len(photos)), covered[photos], 1)
         return _table(self.masks[photos], self.differences[np.ix_(photos, photos)], taken)
 

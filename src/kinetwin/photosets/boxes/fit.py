@@ -1,17 +1,15 @@
 """The stages of the prior `boxes`, in order."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError, NothingMovedError
-from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
-from kinetwin.kinematics.motion import JointType
 from kinetwin.kinematics.tree import WEAK_MARGIN, Support
 from kinetwin.photosets.album import Album
 from kinetwin.photosets.alignment import warped
@@ -19,13 +17,13 @@ from kinetwin.photosets.boxes.body import fit_body, still_outline, with_legs
 from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.boxes.edges import Edges
 from kinetwin.photosets.boxes.lines import find_axes, line_segments
-from kinetwin.photosets.boxes.parts import Part, find_parts, settled
+from kinetwin.photosets.boxes.part import Part, find_part, settled
 from kinetwin.photosets.boxes.shapes import body_mesh, part_mesh
 from kinetwin.surfaces.mesh import Mesh
 
 log = logging.getLogger(__name__)
 
-_WEAK_GAIN = 0.4
+_WEAK_GAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Boxes:
     photos: list[np.ndarray]  # laid on the first
 
 
-def fit_boxes(album: Album, hint: list[JointType], rng: np.random.Generator) -> Boxes:
+def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
     photos = []
     for index, (photo, T) in enumerate(zip(album.photos, album.T_first_photo, strict=True)):
         if T is None:
@@ -54,39 +52,28 @@ def fit_boxes(album: Album, hint: list[JointType], rng: np.random.Generator) -> 
 
     log.info("Fitting joints")
     changes = Changes.of(photos, camera, album.has_backgrounds)
-    if not (parts := find_parts(changes, axes, hint, rng)):
+    if not (part := find_part(changes, axes, rng)):
         raise NothingMovedError(
             "Nothing in the photos moved as a door, a lid or a drawer does. Take them from a corner, so that three"
             " faces show, and open the part further in each"
         )
     edges = Edges.of(segments, camera, axes, changes.camera)
-    first = settled(fit_body(changes, edges, parts, rng)[1], changes, parts[1:], rng)
-    body, first = fit_body(changes, edges, [first, *parts[1:]], rng)
-    parts = [first, *(_onto(body.box, fit_body(changes, edges, [part, *parts], rng)[1]) for part in parts[1:])]
+    body, part = fit_body(changes, edges, settled(fit_body(changes, edges, part, rng)[1], changes, rng), rng)
+    if not part.is_alone:
+        log.warning("Something else seems to move too, and boxes are fitted to one part. Move one, or film the object")
 
     log.info("Carving the boxes")
-    size, masks = (changes.camera.width, changes.camera.height), [photo[..., 3] / 255 for photo in photos]
-    fine = changes.camera.resized(3 * size[0], 3 * size[1])
-    outline = still_outline(changes, parts)
-    box, outline = with_legs(body.box, outline, changes, axes[2]), np.nan_to_num(outline, nan=1)
-    meshes = [body_mesh(box, parts, cv2.resize(outline, (fine.width, fine.height)), fine, axes[2])]
-    meshes += [
-        part_mesh(part, body.box, masks, camera, axes[2]).moved(replace(part.joint, travel=part.values[0]).T)
-        for part in parts
-    ]
-    return Boxes(meshes, [_link(part, sum(one.gain for one in parts)) for part in parts], axes, camera, photos)
+    fine, up = changes.camera.resized(3 * changes.camera.width, 3 * changes.camera.height), axes[2]
+    outline, masks = still_outline(changes, part), [photo[..., 3] / 255 for photo in photos]
+    box, outline = with_legs(body.box, outline, changes, up), np.nan_to_num(outline, nan=1)
+    base = body_mesh(box, part, cv2.resize(outline, (fine.width, fine.height)), fine, up)
+    moving = part_mesh(part, body.box, masks, camera, up).moved(part.joint.at_each(part.values)[0])
+    return Boxes([base, moving], [_link(part)], axes, camera, photos)
 
 
-def _onto(body: Box, part: Part) -> Part:
-    """One camera sees no difference between a near, small part and a far, large one. It lies on the body."""
-    normal = part.face[:3, 2]
-    scale = (body.corners() @ normal).max() / (part.face[:3, 3] @ normal)
-    return part.scaled(float(np.clip(scale, 0.5, 2)))
-
-
-def _link(part: Part, explained: float) -> Link:
+def _link(part: Part) -> Link:
     assert part.rival
     margin = float(np.clip(2 * (part.gain - part.rival.gain) / part.gain, 0, 2))
-    is_weak = bool(explained < _WEAK_GAIN or margin < WEAK_MARGIN)
-    support = Support(matched_share=round(explained, 3), type_margin=round(margin, 3), is_weak=is_weak)
+    is_weak = bool(not part.is_alone or part.gain < _WEAK_GAIN or margin < WEAK_MARGIN)
+    support = Support(matched_share=round(part.gain, 3), type_margin=round(margin, 3), is_weak=is_weak)
     return Link(0, part.joint, part.values - part.values[0], support).with_rival(part.rival.joint, part.rival.values)

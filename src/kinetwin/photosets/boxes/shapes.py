@@ -11,7 +11,7 @@ from skimage.measure import marching_cubes
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.views import Camera
-from kinetwin.photosets.boxes.parts import Part
+from kinetwin.photosets.boxes.part import Part
 from kinetwin.surfaces.mesh import Mesh
 
 Field = Callable[[np.ndarray], np.ndarray]  # about how far (N, 3) points are outside a solid
@@ -22,7 +22,7 @@ _SLACK_PX, _MIRROR_LOSS = 1.0, 0.04  # the second is a share of the outline
 _DRAWER_DEPTH = 0.85  # of the body's
 
 
-def body_mesh(box: Box, parts: list[Part], outline: np.ndarray, camera: Camera, up: np.ndarray) -> Mesh:
+def body_mesh(box: Box, part: Part, outline: np.ndarray, camera: Camera, up: np.ndarray) -> Mesh:
     """One view carves only what it sees past. Most things are alike left and right, so its mirror images carve too."""
     points, outside = _grid(box), _outside(outline, camera)
     field, wall = np.maximum(_solid(box)(points), outside(points)), _WALL * np.ptp(box.ends, axis=0).max()
@@ -30,10 +30,8 @@ def body_mesh(box: Box, parts: list[Part], outline: np.ndarray, camera: Camera, 
         mirrored = np.maximum(field, np.flip(field, axis))
         if _area_px(points[mirrored < 0], camera) > (1 - _MIRROR_LOSS) * _area_px(points[field < 0], camera):
             field = mirrored
-    for part in parts:
-        field = np.maximum(field, -_solid(part.box)(points))
-        if room := _room(part, box, wall):
-            field = np.maximum(field, -_solid(room)(points))
+    for hollow in filter(None, (part.box, _room(part, box, wall))):
+        field = np.maximum(field, -_solid(hollow)(points))
     return _meshed(field, points)
 
 

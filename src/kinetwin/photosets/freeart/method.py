@@ -13,7 +13,7 @@ from torch import Tensor
 from kinetwin.errors import InputError, KinetwinError, NothingMovedError, needs_extra
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.kinematics.links import Link, poses_in
+from kinetwin.kinematics.links import Link, hinted, poses_in
 from kinetwin.networks import pretrained
 from kinetwin.photosets.album import Album
 from kinetwin.photosets.freeart import start
@@ -137,7 +137,8 @@ def _start(
             trellis.splats(trellis.detail(one, own, seed), own) for one, own in zip(conditions, voxels, strict=True)
         ]
         found = fit_joints(start.matched(states, splats, matcher), len(grids), hint, rng)
-        candidates = [links for links in (found, *start.of_boxes(album, states, hint, rng)) if links]
+        boxed = [hinted(links, hint) for links in start.of_boxes(album, states, rng)] if len(hint) < 2 else []
+        candidates = [links for links in (found, *boxed) if links]
     return start.best_start(candidates or [start.at_random(states, hint, rng)], states), states.shut
 
 

@@ -80,10 +80,10 @@ def matched(states: States, splats: Sequence[Splats], matcher: Matcher) -> Match
     return Matches(np.array(pairs, int).reshape(-1, 2), np.concatenate(found))
 
 
-def of_boxes(album: Album, states: States, hint: list[JointType], rng: np.random.Generator) -> Iterator[list[Link]]:
-    """The boxes' joints, turned each of four ways, since nothing says which way TRELLIS faces an object."""
+def of_boxes(album: Album, states: States, rng: np.random.Generator) -> Iterator[list[Link]]:
+    """The boxes' joint, turned each of four ways, since nothing says which way TRELLIS faces an object."""
     with suppress(KinetwinError):
-        boxes, wanted = fit_boxes(album, hint, rng), states.points[states.shut]
+        boxes, wanted = fit_boxes(album, rng), states.points[states.shut]
         poses = poses_in(boxes.links, states.shut)
         own = np.vstack([rigid.apply(T, mesh.vertices) for T, mesh in zip(poses, boxes.meshes, strict=True)])
         for quarter in range(4):

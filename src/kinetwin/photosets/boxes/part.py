@@ -1,4 +1,4 @@
-"""The moving parts: every hinge and slide on every visible face is tried, and the one that explains most is taken."""
+"""The moving part: every hinge and slide on every visible face is tried, and the one that explains most is taken."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,10 +15,10 @@ from kinetwin.photosets.boxes.annealing import HINGE, MOST_TURN_RAD, THICKNESS, 
 from kinetwin.photosets.boxes.changes import Changes
 
 DISTANCE_M = 1.5  # assumed, from the camera to the part
-_SEARCHED_PHOTOS, _MOST_PARTS = 6, 4
+_SEARCHED_PHOTOS = 6
 _ROUNDS = (3, 3000, 10, 0.01), (2, 6000, 5, 0.004), (1, 10_000, 2, 0.001)  # tries, steps, those kept, first heat
 _LEAST_LEFT, _SHUT_WORTH = 0.1, 0.03  # as shares of all the change
-_LEAST_GAIN, _LEAST_FURTHER_GAIN = 0.15, 0.5  # as shares of what is left of it
+_LEAST_GAIN, _SECOND_GAIN = 0.15, 0.3  # as shares of what is left of it
 _LEAST_CHANGE = 0.004  # of the object's pixels
 
 
@@ -31,6 +31,7 @@ class Part:
     shape: np.ndarray  # as `annealing` has it
     gain: float = 0.0  # the share of the change that it explains
     rival: "Part | None" = None  # the best of the other type
+    is_alone: bool = True  # no second part seems to move
 
     @property
     def values(self) -> np.ndarray:
@@ -60,46 +61,32 @@ class Part:
             cv2.fillConvexPoly(mask, cv2.convexHull((16 * pixels).astype(np.int32)), 1, shift=4)
         return masks > 0
 
-    def scaled(self, scale: float) -> "Part":
-        """About the camera, which sees no difference."""
-        is_length = np.arange(len(self.shape)) < (HINGE if self.type == "revolute" else np.inf)
-        is_length[HINGE] = False
-        shape, rival = self.shape * np.where(is_length, scale, 1), self.rival and self.rival.scaled(scale)
-        return replace(self, face=rigid.scaled(self.face, scale), shape=shape, rival=rival)
+
+def find_part(changes: Changes, axes: np.ndarray, rng: np.random.Generator) -> Part | None:
+    photos = changes.most_unlike(_SEARCHED_PHOTOS)
+    search = _Search(changes.camera, changes.table(photos), rng)
+    if search.whole < _LEAST_CHANGE * changes.masks[0].sum():
+        return None
+    best, rival = (_in_every_photo(one, changes, photos, rng) for one in search.best_of_each_type(axes))
+    if best.gain < _LEAST_GAIN:
+        return None
+    rest = _Search(changes.camera, changes.table(photos, best.covered(changes.camera)), rng)
+    is_alone = rest.whole < _LEAST_LEFT * search.whole or rest.best_of_each_type(axes)[0].gain < _SECOND_GAIN
+    return replace(best, rival=rival, is_alone=is_alone)
 
 
-def find_parts(changes: Changes, axes: np.ndarray, hint: list[JointType], rng: np.random.Generator) -> list[Part]:
-    """One after another, each explaining what those before it leave."""
-    photos, covered = changes.most_unlike(_SEARCHED_PHOTOS), np.zeros(changes.masks.shape, bool)
-    parts: list[Part] = []
-    whole = float(changes.table(photos, covered)[..., 0].sum())
-    while whole > _LEAST_CHANGE * changes.masks[0].sum() and len(parts) < (len(hint) or _MOST_PARTS):
-        table = changes.table(photos, covered)
-        if (left := table[..., 0].sum() / whole) < _LEAST_LEFT:
-            break
-        best, rival = _Search(changes.camera, table, rng).best_of_each_type(axes)
-        if best.gain < (_LEAST_FURTHER_GAIN if parts and not hint else _LEAST_GAIN):
-            break
-        best, rival = (
-            _in_every_photo(replace(one, gain=left * one.gain), changes, photos, covered, rng) for one in (best, rival)
-        )
-        parts.append(replace(best, rival=rival))
-        covered = covered | best.covered(changes.camera)
-    return parts
-
-
-def settled(part: Part, changes: Changes, others: list[Part], rng: np.random.Generator) -> Part:
+def settled(part: Part, changes: Changes, rng: np.random.Generator) -> Part:
     """On the face that it shuts on. In doubt, the least open photo shows it shut."""
-    covered = np.any([changes.masks < 0, *(other.covered(changes.camera) for other in others)], axis=0)
     photos = sorted({*changes.most_unlike(_SEARCHED_PHOTOS), int(part.values.argmin())})
-    table, values = changes.table(photos, covered), part.values[photos].clip(0, MOST_TURN_RAD - 0.01)
-    search = _Search(changes.camera, table, rng)
-    start, heats = replace(part, shape=np.r_[part.shape[:VALUES], values]), np.geomspace(0.001, 5e-5, 6000)
-    shut = replace(start, shape=np.r_[part.shape[:VALUES], values * (values > values.min())])
+    search = _Search(changes.camera, changes.table(photos), rng)
+    values, heats = part.values[photos].clip(0, MOST_TURN_RAD - 0.01), np.geomspace(0.001, 5e-5, 6000)
+    ajar, shut = (
+        replace(part, shape=np.r_[part.shape[:VALUES], own]) for own in (values, values * (values > values.min()))
+    )
     free = [index for index in range(len(shut.shape)) if index != VALUES + values.argmin()]
-    ajar, shut = search.annealed(start, rng, heats), search.annealed(shut, rng, heats, free)
+    ajar, shut = search.annealed(ajar, rng, heats), search.annealed(shut, rng, heats, free)
     best = ajar if ajar.gain > shut.gain + _SHUT_WORTH else shut
-    return replace(_in_every_photo(best, changes, photos, covered, rng), gain=part.gain)
+    return replace(_in_every_photo(best, changes, photos, rng), gain=part.gain)
 
 
 @dataclass(frozen=True)
@@ -160,13 +147,11 @@ class _Search:
         return Part(kind, face, np.array([*ends, 0.015 * self.size_m, 0.5, *values]))
 
 
-def _in_every_photo(
-    part: Part, changes: Changes, photos: list[int], covered: np.ndarray, rng: np.random.Generator
-) -> Part:
+def _in_every_photo(part: Part, changes: Changes, photos: list[int], rng: np.random.Generator) -> Part:
     """Each photo that was not searched is held against those that were."""
     values = dict(zip(photos, part.values, strict=True))
-    for photo in sorted(set(range(len(covered))) - set(photos)):
-        table = changes.table([*photos, photo], covered)
+    for photo in sorted(set(range(len(changes.masks))) - set(photos)):
+        table = changes.table([*photos, photo])
         start, last = replace(part, shape=np.r_[part.shape, part.values.mean()]), len(part.shape)
         search = _Search(changes.camera, table, rng)
         values[photo] = search.annealed(start, rng, np.geomspace(0.05, 5e-5, 1000), [last]).values[-1]
