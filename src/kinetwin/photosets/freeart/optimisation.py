@@ -89,10 +89,8 @@ def started(occupied: Tensor, links: Sequence[Link], stages: Stages, seed: int, 
 def optimise(model: Articulation, guide: Guide, steps: int, seed: int, checkpoint: Checkpoint | None = None) -> None:
     """Until the steps are taken, or nothing changes any more."""
     joints = {_AXIS_RATE: model.axes, _PIVOT_RATE: model.pivots, _TRAVEL_RATE: model.travels}
-    groups: list[dict[str, object]] = [
-        {"params": [*model.fields.parameters()]},
-        *({"params": [one], "betas": _JOINT_BETAS} for one in joints.values()),
-    ]
+    groups: list[dict[str, object]] = [{"params": [*model.fields.parameters()]}]
+    groups += [{"params": [one], "betas": _JOINT_BETAS} for one in joints.values()]
     optimiser, before = torch.optim.Adam(groups, _FIELD_RATE, eps=1e-15, fused=True), None
     for step in range(checkpoint.restore(model, optimiser) if checkpoint else 0, steps):
         rng, share = np.random.default_rng([seed, step]), step / steps
