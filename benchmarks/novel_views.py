@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+from kinetwin.synthetic.appearance import novel_view_psnr
 
 import kinetwin
-from kinetwin.synthetic.appearance import novel_view_psnr
 from kinetwin.synthetic.objects import OBJECTS
 from kinetwin.synthetic.recording import synthesise
 from kinetwin.synthetic.settings import SynthSettings

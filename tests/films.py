@@ -12,9 +12,9 @@ import kinetwin
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic.filming import all_mottled, cameras_passing, mottled
+from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
+from kinetwin.synthetic.filming import all_mottled, mottled
 from kinetwin.synthetic.objects import box, rod
-from kinetwin.synthetic.recording import bounding_sphere
 from kinetwin.twin import finishing
 
 FAST = kinetwin.VideoSettings(fast=True)

@@ -7,11 +7,14 @@ from unittest import mock
 import numpy as np
 
 import kinetwin
-from kinetwin.evaluation import compare_joints
+from kinetwin.evaluation.appearance import novel_views, psnr_db
+from kinetwin.evaluation.joints import compare_joints
+from kinetwin.evaluation.pairing import Pairing
 from kinetwin.geometry import rigid
 from kinetwin.synthetic.recording import choose_states, record
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.twin import finishing
+from kinetwin.twin.manifest import read_manifest
 
 FAST = kinetwin.ScanSettings(fast=True)
 ODD_NAME = '<b>&"1 tür'
@@ -34,15 +37,23 @@ def scanned(folder, settings=FAST):
 
 def assert_joints(twin, truth, degrees=0.3, metres=0.002):
     """The twin has the truth's joints that moved, and no others."""
-    errors = compare_joints(twin, truth)
-    moved = [name for name in errors if len({state[name] for state in truth.states}) > 1]
+    errors = {error.true: error for error in joint_errors(twin, truth)}
+    moved = [joint.name for joint in truth.joints if len({state[joint.name] for state in truth.states}) > 1]
     assert len(twin.joints) == len(moved)
-    for name in moved:
-        error = errors[name]
-        assert error is not None, name
+    for error in (errors[name] for name in moved):
+        assert error.fault is None, error
         assert error.axis_deg < degrees, error
         assert (error.pivot_m or 0) < metres, error
         assert error.travel < (np.radians(degrees) if error.type == "revolute" else metres), error
+
+
+def joint_errors(twin, truth):
+    """In the world that the two share."""
+    return compare_joints(Pairing(twin, truth, np.linalg.inv(truth.world_from_model) @ twin.world_from_model))
+
+
+def novel_view_psnr(twin, truth, count, side_px):
+    return psnr_db(*novel_views(Pairing.of(twin, truth), count, side_px))
 
 
 def edit_cameras(state, change):
@@ -74,3 +85,10 @@ def write_ply(path, points, colours=None, normals=None, as_text=False):
     body = "".join(" ".join(map(str, row)) + "\n" for row in rows.tolist()).encode() if as_text else rows.tobytes()
     path.write_bytes("\n".join([*header, "end_header", ""]).encode() + body)
     return path
+
+
+def assert_whole(folder):
+    """It opens, and holds just the files that it lists."""
+    assert kinetwin.load_twin(folder).joints
+    assert sorted(map(str, contents(folder))) == sorted(read_manifest(folder).files())
+    assert (folder / "report.html").read_text(encoding="utf-8").rstrip().endswith("</html>")

@@ -4,12 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
+from scenes import novel_view_psnr
 
 from kinetwin import load_twin
 from kinetwin.cli import main
-from kinetwin.synthetic.appearance import novel_view_psnr
 
 
 def test_scan_reports_progress_then_a_table(small_scans, tmp_path, capsys):
@@ -50,9 +49,9 @@ def test_the_demo_and_then_the_readmes_python_example(tmp_path, monkeypatch, cap
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     output = capsys.readouterr().out
-    assert "Found 4 joints; the truth has 4" in output and "not found" not in output
+    assert "Found 4 joints; the truth has 4" in output and "MISSING" not in output
     truth = load_twin("kinetwin-demo/truth")
-    assert np.mean(novel_view_psnr(load_twin("kinetwin-demo/twin"), truth, 5, 400)) > 30
+    assert novel_view_psnr(load_twin("kinetwin-demo/twin"), truth, 5, 400) > 30
     assert Image.open("kinetwin-demo/opening.png").size == (1280, 640)
 
     exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})

@@ -31,7 +31,7 @@ from kinetwin.physics.collision import collision_pieces
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
-from kinetwin.synthetic.recording import bounding_sphere
+from kinetwin.synthetic.cameras import bounding_sphere
 from kinetwin.twin import finishing
 from kinetwin.twin.editing import resized
 

@@ -21,8 +21,7 @@ from kinetwin.geometry.views import View
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.synthetic import objects
-from kinetwin.synthetic.filming import cameras_passing
-from kinetwin.synthetic.recording import bounding_sphere
+from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
 from kinetwin.videos.plain.boxes import assumed_shapes
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.skin import is_skin, without_arms

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from scenes import assert_joints, edit_cameras, rendered, scanned, surfels_on
+from scenes import assert_joints, edit_cameras, novel_view_psnr, rendered, scanned, surfels_on
 
 import kinetwin
 from kinetwin.captures.reading import read_states
@@ -23,7 +23,6 @@ from kinetwin.scans.settings import Stages
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.synthetic import objects
-from kinetwin.synthetic.appearance import novel_view_psnr
 
 CPU = torch.device("cpu")
 GREY = (0.5, 0.5, 0.5)
@@ -108,13 +107,13 @@ def test_a_chain_looks_right_from_new_views_in_a_new_state(tmp_path, device):
     truth = rendered(tmp_path, objects.lamp, views=20, size=240)
     twin = scanned(tmp_path, kinetwin.ScanSettings(device=device))
     assert_joints(twin, truth, degrees=0.5)
-    assert np.mean(novel_view_psnr(twin, truth, 5, 240)) > 30
+    assert novel_view_psnr(twin, truth, 5, 240) > 30
 
 
 def test_a_lid_darkens_as_it_turns_from_the_light(tmp_path):
     truth = rendered(tmp_path, objects.laptop)
     kinetwin.save_twin(scanned(tmp_path, kinetwin.ScanSettings()), tmp_path / "twin")
-    assert np.mean(novel_view_psnr(kinetwin.load_twin(tmp_path / "twin"), truth, 20, 400)) > 30
+    assert novel_view_psnr(kinetwin.load_twin(tmp_path / "twin"), truth, 20, 400) > 30
 
 
 def test_a_world_far_from_its_origin_loses_no_precision(scans):

@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scenes import FAST, assert_joints, rendered, scanned, surfels_on, write_ply
+from scenes import FAST, assert_joints, joint_errors, rendered, scanned, surfels_on, write_ply
 from scipy.spatial import KDTree
 
 import kinetwin
 from kinetwin.captures.reading import read_states
-from kinetwin.evaluation import compare_joints
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
@@ -220,7 +219,7 @@ def test_drawers_side_by_side_are_no_chain_though_one_view_shows_only_each_other
 def test_a_door_seen_edge_on_is_not_taken_for_the_wall_behind_it(tmp_path):
     truth = rendered(tmp_path, objects.cabinet, views=1, size=400, seed=7)
     twin = scanned(tmp_path)
-    right = {error.found for error in compare_joints(twin, truth).values() if error and error.axis_deg < 1}
+    right = {error.found for error in joint_errors(twin, truth) if error.axis_deg < 1}
     assert len(right) >= 3
     assert all(joint.name in right or joint.support.is_weak for joint in twin.joints)
 

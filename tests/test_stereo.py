@@ -17,8 +17,8 @@ from kinetwin.stereo import depths
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
-from kinetwin.synthetic.filming import cameras_passing, mottled
-from kinetwin.synthetic.recording import bounding_sphere
+from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
+from kinetwin.synthetic.filming import mottled
 
 
 def chest(rng):

@@ -10,10 +10,12 @@ from kinetwin.scans.settings import ScanSettings
 from kinetwin.videos.settings import VideoSettings
 
 if TYPE_CHECKING:
+    from kinetwin.batches.pipeline import batch
+    from kinetwin.evaluation.pipeline import evaluate
     from kinetwin.inspection import inspect
     from kinetwin.kinematics.tree import Joint
     from kinetwin.photosets.pipeline import photos
-    from kinetwin.physics.checking import check as check
+    from kinetwin.physics.checking import check
     from kinetwin.scans.pipeline import scan
     from kinetwin.twin.model import Twin
     from kinetwin.twin.store import load_twin, save_twin
@@ -29,6 +31,9 @@ __all__ = [
     "ScanSettings",
     "Twin",
     "VideoSettings",
+    "batch",
+    "check",
+    "evaluate",
     "inspect",
     "load_twin",
     "photos",
@@ -41,7 +46,9 @@ __all__ = [
 _HOMES = {
     "Joint": "kinematics.tree",
     "Twin": "twin.model",
+    "batch": "batches.pipeline",
     "check": "physics.checking",
+    "evaluate": "evaluation.pipeline",
     "inspect": "inspection",
     "load_twin": "twin.store",
     "photos": "photosets.pipeline",

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from kinetwin.evaluation import JointError, compare_joints
+from kinetwin.evaluation.joints import JointError, compare_joints
+from kinetwin.evaluation.pairing import Pairing
 from kinetwin.folders import check_output, staged
 from kinetwin.scans.pipeline import scan
 from kinetwin.synthetic.recording import CONTENTS, is_recording, synthesise
@@ -12,11 +13,11 @@ from kinetwin.twin.preview import opening_picture
 from kinetwin.twin.store import save_twin
 
 
-def run_demo(folder: Path, seed: int, overwrite: bool) -> tuple[Twin, dict[str, JointError | None]]:
+def run_demo(folder: Path, seed: int, overwrite: bool) -> tuple[Twin, list[JointError]]:
     check_output(folder, overwrite, "demo", is_recording(folder))
     with staged(folder, [*CONTENTS, "twin"]) as new:
         truth = synthesise("cabinet", new, SynthSettings(seed=seed))
         twin = scan(new / "state0", new / "state1")
         save_twin(twin, new / "twin")
         opening_picture(twin).save(new / "opening.png")
-    return twin, compare_joints(twin, truth)
+    return twin, compare_joints(Pairing.of(twin, truth))

@@ -1,5 +1,7 @@
 """Failures that a user can act on, each with its exit status."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,4 +28,13 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(f"This needs {error.name}. In Kinetwin's folder, run: pip install '.[{extra}]'") from None
+        raise InputError(f"This needs {error.name}, from the extra `{extra}`. Run: {install_command(extra)}") from None
+
+
+def install_command(extra: str) -> str:
+    """It names the extra's packages, so it holds however Kinetwin was installed, and from any folder."""
+    from importlib.metadata import requires
+
+    marked = [line.partition(";") for line in requires("kinetwin") or []]
+    packages = [package.strip() for package, _, marker in marked if extra in shlex.split(marker)[2:]]
+    return shlex.join([sys.executable, "-m", "pip", "install", *packages])

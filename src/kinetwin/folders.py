@@ -1,13 +1,18 @@
-"""Output folders that appear whole or not at all."""
+"""Output that appears whole or not at all."""
 
+import ctypes
 import os
 import shutil
+import sys
 import tempfile
+import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from kinetwin.errors import InputError
+
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def check_output(folder: Path, overwrite: bool, kind: str, is_that_kind: bool) -> None:
@@ -34,7 +39,7 @@ def staged(folder: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
     folder = Path(os.path.realpath(folder))
     folder.parent.mkdir(parents=True, exist_ok=True)
     workshop = Path(tempfile.mkdtemp(prefix=".kinetwin-", dir=folder.parent))
-    new, old = workshop / "new", workshop / "old"
+    new = workshop / "new"
 
     def dropped(parent: str, names: list[str]) -> list[str]:
         paths = {name: Path(parent, name).relative_to(folder) for name in names}
@@ -45,9 +50,44 @@ def staged(folder: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
         yield new
         if folder.exists():
             shutil.copytree(folder, new, symlinks=True, ignore=dropped, dirs_exist_ok=True)
-            folder.rename(old)
-        new.rename(folder)
+        for file in (path for path in new.rglob("*") if path.is_file() and not path.is_symlink()):
+            _flush(file)
+        _replace(folder, new)
     finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
         shutil.rmtree(workshop, ignore_errors=True)
+
+
+def write_whole(file: Path, data: bytes) -> None:
+    draft = file.with_name(f".kinetwin-{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(data)
+        _flush(draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _flush(file: Path) -> None:
+    """A network disk may report that it is full only now."""
+    with file.open("rb") as opened:
+        os.fsync(opened.fileno())
+
+
+def _replace(folder: Path, new: Path) -> None:
+    """Leaves the old folder beside `new`."""
+    if not folder.exists():
+        new.rename(folder)
+    elif not _exchanged(folder, new):
+        # In plain sight, in case the process is killed between the two steps.
+        aside = folder.rename(folder.with_name(f"{folder.name[:40]}.old-{uuid.uuid4().hex[:6]}"))
+        try:
+            new.rename(folder)
+        finally:
+            aside.rename(new if folder.exists() else folder)
+
+
+def _exchanged(first: Path, second: Path) -> bool:
+    """In one step, which Linux can do on local disks."""
+    if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "renameat2"):
+        return False
+    return not libc.renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE)

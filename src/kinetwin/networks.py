@@ -1,5 +1,6 @@
 """What the pretrained image networks share. Their own preprocessing needs torchvision, so it is done here."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ import torch
 
 from kinetwin.errors import InputError
 
-_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])  # ImageNet's
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
-def network_input(pictures: np.ndarray) -> torch.Tensor:
+def network_input(
+    pictures: np.ndarray, mean: Sequence[float] = _MEAN, deviation: Sequence[float] = _DEVIATION
+) -> torch.Tensor:
     """(N, 3, H, W), from (N, H, W, 3) RGB up to 255."""
-    return torch.tensor(((pictures / 255 - _MEAN) / _DEVIATION).transpose(0, 3, 1, 2)).float()
+    return torch.tensor(((pictures / 255 - mean) / deviation).transpose(0, 3, 1, 2)).float()
 
 
 def pretrained(model_class: Any, name_or_folder: str, option: str, kind: str) -> Any:

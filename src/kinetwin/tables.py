@@ -1,5 +1,6 @@
 """The tables that end a command."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -8,12 +9,14 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from kinetwin.evaluation import JointError
 from kinetwin.kinematics.tree import Support
 from kinetwin.twin.model import Twin
 from kinetwin.units import amount
 
 if TYPE_CHECKING:
+    from kinetwin.batches.jobs import Outcome
+    from kinetwin.evaluation.joints import JointError
+    from kinetwin.evaluation.pipeline import Evaluation
     from kinetwin.inspection import Inspection
     from kinetwin.physics.checking import Check, JointCheck
 
@@ -44,21 +47,40 @@ def print_joints(twin: Twin) -> None:
         print(_AGAIN[twin.source])
 
 
-def print_errors(errors: dict[str, JointError | None], found: int) -> None:
+def print_errors(errors: "list[JointError]") -> None:
     rows = [
-        [name, "not found"]
-        if error is None
-        else [
-            name,
-            error.found,
+        [
+            error.true or "",
+            error.found or "",
             f"{error.axis_deg:.3f}°",
             "" if error.pivot_m is None else f"{1000 * error.pivot_m:.2f} mm",
             amount(error.type, error.travel, 3),
+            (error.fault or "").upper(),
         ]
-        for name, error in errors.items()
+        for error in errors
     ]
-    _print(["true joint", "found as", "axis error", "pivot error", "travel error"], rows)
-    print(f"Found {found} joints; the truth has {len(errors)}.")
+    _print(["true joint", "found as", "axis error", "pivot error", "travel error", ""], rows)
+    found, true = sum(bool(error.found) for error in errors), sum(bool(error.true) for error in errors)
+    print(f"Found {found} joints; the truth has {true}.")
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    print_errors(evaluation.joints)
+    rows = [
+        ["" if index else paper, name, f"{value:.4g}"]
+        for paper, table in evaluation.papers.items()
+        for index, (name, value) in enumerate(table.items())
+    ]
+    _print(["as in", "measure", "value"], rows)
+    if evaluation.is_aligned:
+        print("The twin was first laid on the truth, with a free scale.")
+
+
+def print_outcomes(outcomes: "list[Outcome]") -> None:
+    if failed := [[outcome.name, outcome.message] for outcome in outcomes if outcome.status == "failed"]:
+        _print(["failed", "because"], failed)
+    counts = Counter(outcome.status for outcome in outcomes)
+    print(f"{counts['made']} made, {counts['kept']} kept from before, {counts['failed']} failed.")
 
 
 def print_check(check: "Check") -> None:
@@ -96,7 +118,9 @@ def _support(support: Support | None) -> str:
 
 
 def _print(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*(Column(Text(heading)) for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(
+        *(Column(Text(heading), overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False
+    )
     for row in rows:
         table.add_row(*map(Text, row))  # names are text, not markup
     Console().print(table)

@@ -2,10 +2,11 @@
 
 import os
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
-from pxr import Gf, Kind, Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
+from pxr import Gf, Kind, Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdShade
 from scipy.spatial.transform import Rotation
 
 from kinetwin.exports.links import Attachment, Link, identifiers
@@ -22,7 +23,10 @@ def usdz(twin: Twin, links: list[Link]) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, "model.usdc")]
         stage = _stage(twin, links)  # its layer lives only as long as this name
-        stage.GetRootLayer().Export(str(files[0]))
+        try:
+            stage.GetRootLayer().Export(str(files[0]))
+        except Tf.ErrorException:
+            raise _no_room() from None
         for link in links:
             assert link.mesh.texture
             files.append(Path(scratch, f"{link.stem}.jpg"))
@@ -31,7 +35,13 @@ def usdz(twin: Twin, links: list[Link]) -> bytes:
             for file in files:
                 os.utime(file, (_FIXED_DATE, _FIXED_DATE))
                 package.AddFile(str(file), file.name)
+        if not zipfile.is_zipfile(Path(scratch, "model.usdz")):  # the writer reports no failure of its own
+            raise _no_room()
         return Path(scratch, "model.usdz").read_bytes()
+
+
+def _no_room() -> OSError:
+    return OSError(f"model.usdz cannot be put together in {tempfile.gettempdir()}. The disk may be full")
 
 
 def _stage(twin: Twin, links: list[Link]) -> Usd.Stage:

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from kinetwin.geometry.rigid import apply, rotate, unit
 from kinetwin.kinematics.motion import JointType, joint_transform
 
 Vector = tuple[float, float, float]
@@ -52,6 +53,11 @@ class Joint(BaseModel):
     upper: float
     support: Support | None = None  # None for a joint that was designed, not measured
     other_fit: OtherFit | None = None
+
+    def moved(self, T: np.ndarray) -> "Joint":
+        """Its axis and origin, in another frame."""
+        axis, origin = unit(rotate(T, np.array(self.axis))), apply(T, np.array(self.origin))
+        return self.model_copy(update={"axis": tuple(axis.tolist()), "origin": tuple(origin.tolist())})
 
 
 def subtree(top: Key, children_and_parents: Iterable[tuple[Key, Key]]) -> list[Key]:

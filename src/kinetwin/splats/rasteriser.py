@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinetwin.errors import InputError
+from kinetwin.errors import InputError, install_command
 from kinetwin.geometry.rigid import invert
 from kinetwin.geometry.views import Camera
 from kinetwin.splats.blending import FOOTPRINT, blend, blend_backward
@@ -41,7 +41,7 @@ def choose_device(wish: str) -> torch.device:
     except Exception as error:  # gsplat reports a missing toolkit with many kinds of error
         if wish == "cuda":
             raise InputError(
-                f"--device cuda needs a GPU and the extra `cuda` (pip install '.[cuda]'): {error}"
+                f"--device cuda needs a GPU and gsplat ({error}). For gsplat, run: {install_command('cuda')}"
             ) from None
         return torch.device("cpu")
     return torch.device("cuda")

@@ -1,16 +1,12 @@
-"""A video of an object: how its parts move, how the camera goes past, and markings for points to be followed by."""
+"""A video of an object: how its parts move, and markings for points to be followed by."""
 
 from dataclasses import replace
 
 import numpy as np
 import trimesh
 
-from kinetwin.geometry import rigid
-from kinetwin.geometry.views import Camera
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.model import Twin
-
-_HALF_FIELD_RAD, _SWEEP_RAD = np.radians(28), np.radians(80)
 
 
 def film_states(twin: Twin, ends: list[dict[str, float]], frames: int) -> list[dict[str, float]]:
@@ -23,17 +19,6 @@ def film_states(twin: Twin, ends: list[dict[str, float]], frames: int) -> list[d
             for name, share in zip(ends[0], row, strict=True)
         }
         for row in shares.tolist()
-    ]
-
-
-def cameras_passing(centre: np.ndarray, radius_m: float, frames: int, side_px: int) -> list[Camera]:
-    """Across the object's front."""
-    times = np.linspace(-0.5, 0.5, frames)
-    heading, pitch = _SWEEP_RAD * times, 0.45 + 0.15 * np.sin(2 * np.pi * times)
-    directions = np.column_stack([np.cos(heading) * np.cos(pitch), np.sin(heading) * np.cos(pitch), np.sin(pitch)])
-    eyes, focal = centre + radius_m / np.sin(_HALF_FIELD_RAD) * directions, side_px / 2 / np.tan(_HALF_FIELD_RAD)
-    return [
-        Camera(side_px, side_px, focal, focal, side_px / 2, side_px / 2, rigid.look_at(eye, centre)) for eye in eyes
     ]
 
 

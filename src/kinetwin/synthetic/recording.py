@@ -1,4 +1,4 @@
-"""Rendering an object's states, or a video of it, as nerfstudio folders, with the truth beside them."""
+"""Rendering scans, a video or photos of an object, with the truth beside them."""
 
 import json
 import logging
@@ -18,7 +18,8 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic.filming import all_mottled, cameras_passing, film_states, mottled
+from kinetwin.synthetic.cameras import bounding_sphere, camera_at_corner, cameras_around, cameras_passing
+from kinetwin.synthetic.filming import all_mottled, film_states, mottled
 from kinetwin.synthetic.objects import OBJECTS, box, paint
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
@@ -27,8 +28,7 @@ from kinetwin.twin.store import write_twin
 
 log = logging.getLogger(__name__)
 
-CONTENTS = "state0", "state1", "video", "truth"
-_HALF_FIELD_RAD = np.radians(24)
+CONTENTS = "state0", "state1", "video", "photos", "truth"
 _MOST_TURN_RAD = 2.2
 
 
@@ -37,7 +37,7 @@ def is_recording(folder: Path) -> bool:
 
 
 def synthesise(model: str, folder: Path, settings: SynthSettings, overwrite: bool = False) -> Twin:
-    """Record one of `OBJECTS`, or a URDF, in two states or in a video. Returns the truth."""
+    """Record one of `OBJECTS`, or a URDF, in two states, a video or photos. Returns the truth."""
     check_output(folder, overwrite, "rendering", is_recording(folder))
     rng = np.random.default_rng(settings.seed)
     if model not in OBJECTS and not Path(model).is_file():
@@ -47,6 +47,8 @@ def synthesise(model: str, folder: Path, settings: SynthSettings, overwrite: boo
     with staged(folder, CONTENTS) as new:
         if settings.frames:
             return film(replace(all_mottled(twin), states=film_states(twin, states, settings.frames)), new, settings)
+        if settings.photos:
+            return photograph(replace(twin, states=photo_states(twin, settings.photos, rng)), new, settings)
         return record(replace(twin, states=states), new, settings)
 
 
@@ -54,14 +56,18 @@ def choose_states(twin: Twin, rng: np.random.Generator) -> list[dict[str, float]
     """Nearly shut, then well open. No two joints travel alike, since parts that did would be one part."""
     starts = rng.uniform(0.03, 0.15, len(twin.joints))
     ends = starts + rng.permutation(np.linspace(0.7, 0.35, len(twin.joints)))
+    return [_opened(twin, starts), _opened(twin, ends)]
+
+
+def photo_states(twin: Twin, count: int, rng: np.random.Generator) -> list[dict[str, float]]:
+    """Its last joint from shut to open, in any order. The others stay shut."""
+    is_last = np.arange(len(twin.joints)) == len(twin.joints) - 1
+    return [_opened(twin, share * is_last) for share in rng.permutation(np.linspace(0, 0.85, count))]
+
+
+def _opened(twin: Twin, shares: np.ndarray) -> dict[str, float]:
     spans = [min(j.upper - j.lower, _MOST_TURN_RAD if j.type == "revolute" else np.inf) for j in twin.joints]
-    return [
-        {
-            joint.name: float(joint.lower + share * span)
-            for joint, share, span in zip(twin.joints, shares, spans, strict=True)
-        }
-        for shares in (starts, ends)
-    ]
+    return {j.name: float(j.lower + share * span) for j, share, span in zip(twin.joints, shares, spans, strict=True)}
 
 
 def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
@@ -74,8 +80,9 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
 
     for index, stage in enumerate(stages):
         log.info("Rendering state %d", index)
+        heading_rad = 0.0 if settings.views < 8 else rng.uniform(0, 1)
         cameras = cameras_around(
-            centre, radius_m, settings, heading_rad=0.0 if settings.views < 8 else rng.uniform(0, 1)
+            centre, radius_m, settings.views, settings.size, heading_rad, 0.15 if settings.clutter else -0.1
         )
         T_world_model = worlds[index if settings.unaligned else 0]
         scenes = [Mesh.joined([stage, *extras])] * len(cameras)
@@ -101,6 +108,22 @@ def film(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
     return truth
 
 
+def photograph(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
+    """Write `photos`, with a cut-out for each of the twin's states, and `truth`. The camera is the world."""
+    camera = camera_at_corner(*bounding_sphere(twin), 2 * settings.size)  # drawn large, for smooth edges
+    (folder / "photos").mkdir(parents=True)
+    for index, state in enumerate(twin.states):
+        view = draw(Mesh.joined(list(twin.posed(state).values())), camera)
+        Image.fromarray(_cut_out(view)).reduce(2).save(folder / "photos" / f"{index}.png")
+    truth = replace(twin, world_from_model=rigid.invert(camera.T_world_camera), settings=asdict(settings))
+    write_twin(truth, folder / "truth", ["model.urdf"])
+    return truth
+
+
+def _cut_out(view: View) -> np.ndarray:
+    return np.dstack([view.colour, view.keep * np.uint8(255)])
+
+
 def _set(twin: Twin, settings: SynthSettings, rng: np.random.Generator) -> list[Mesh]:
     """What stands around the object."""
     centre, radius_m = bounding_sphere(twin)
@@ -108,23 +131,6 @@ def _set(twin: Twin, settings: SynthSettings, rng: np.random.Generator) -> list[
         raise InputError(f"The object is {2 * radius_m:.3g} m across. Depth in whole millimetres suits 0.02 to 20 m")
     lowest_m = min(mesh.vertices[:, 2].min() for mesh in twin.posed(twin.states[0]).values())
     return _surroundings(np.array([*centre[:2], lowest_m]), radius_m, rng) if settings.clutter else []
-
-
-def bounding_sphere(twin: Twin) -> tuple[np.ndarray, float]:
-    """The centre and radius of all its states."""
-    states = twin.states[:: 1 + len(twin.states) // 20]
-    points = np.concatenate([mesh.vertices for state in states for mesh in twin.posed(state).values()])
-    centre = (points.min(0) + points.max(0)) / 2
-    return centre, float(rigid.length(points - centre).max())
-
-
-def cameras_around(centre: np.ndarray, radius_m: float, settings: SynthSettings, heading_rad: float) -> list[Camera]:
-    """All round the object, the first from its front."""
-    directions = rigid.sphere_directions(settings.views, 0.15 if settings.clutter else -0.1, 0.9)
-    heading_rad -= np.arctan2(directions[0, 1], directions[0, 0]) + 0.5
-    eyes = centre + radius_m / np.sin(_HALF_FIELD_RAD) * directions @ rigid.rotation([0, 0, heading_rad]).T
-    side, focal = settings.size, settings.size / 2 / np.tan(_HALF_FIELD_RAD)
-    return [Camera(side, side, focal, focal, side / 2, side / 2, rigid.look_at(eye, centre)) for eye in eyes]
 
 
 def _surroundings(foot: np.ndarray, radius_m: float, rng: np.random.Generator) -> list[Mesh]:
@@ -154,7 +160,7 @@ def _write_frames(
         view: View = draw(scene(index), cameras[index]).moved(T_world_model)
         depth_mm = 1000 * view.depth_m + noise_sources[index].normal(0, settings.noise_mm, view.keep.shape)
         depth_mm = np.where(depth_mm < 65535, np.rint(depth_mm).clip(0), 0).astype(np.uint16)
-        colour = view.colour if settings.clutter else np.dstack([view.colour, view.keep * np.uint8(255)])
+        colour = view.colour if settings.clutter else _cut_out(view)
         paths = {"file_path": f"images/{index:04d}.png", "depth_file_path": f"depth/{index:04d}.png"}
         for path, pixels in zip(paths.values(), (colour, depth_mm), strict=True):
             Image.fromarray(pixels).save(folder / path, compress_level=1)

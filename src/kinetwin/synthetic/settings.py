@@ -21,6 +21,8 @@ class SynthSettings:
     """The standard deviation of depth noise, 0 to 100."""
     frames: int = 0
     """Render one video of so many frames, up to 10,000, instead of two states."""
+    photos: int = 0
+    """Render so many cut-outs, up to 21, from one corner instead. Only the last joint moves."""
 
     def __post_init__(self) -> None:
         for option, value, low, high in (
@@ -29,6 +31,11 @@ class SynthSettings:
             ("--size", self.size, 32, 2048),
             ("--noise-mm", self.noise_mm, 0, 100),
             ("--frames", self.frames, 0, 10_000),
+            ("--photos", self.photos, 0, 21),
         ):
             if not low <= value <= high:
                 raise InputError(f"{option} must be from {low} to {high}, not {value}")
+        if self.photos and (self.frames or self.clutter or self.unaligned or self.noise_mm):
+            raise InputError(
+                "--photos renders cut-outs, so --frames, --clutter, --unaligned and --noise-mm do not apply"
+            )

@@ -31,12 +31,25 @@ def part_colour(index: int) -> tuple[int, int, int]:
 def opening_picture(twin: Twin, steps: int = 4, side_px: int = 320) -> Image.Image:
     """From shut to open: above as it looks, below with a colour per part."""
     stages = [list(twin.posed(twin.opened(share)).values()) for share in np.linspace(0, 1, steps)]
-    points = np.concatenate([mesh.vertices for stage in stages for mesh in stage])
+    pictures = _drawn([*stages, *map(_tinted, stages)], side_px)
+    return Image.fromarray(np.vstack([np.hstack(pictures[:steps]), np.hstack(pictures[steps:])]))
+
+
+def thumbnail(twin: Twin, side_px: int = 200) -> np.ndarray:
+    """Shut as it looks, beside open with a colour per part."""
+    shut, opened = (list(twin.posed(twin.opened(share)).values()) for share in (0, 1))
+    return np.hstack(_drawn([shut, _tinted(opened)], side_px))
+
+
+def _drawn(scenes: list[list[Mesh]], side_px: int) -> list[np.ndarray]:
+    points = np.concatenate([mesh.vertices for scene in scenes for mesh in scene])
     (camera,) = cameras_facing(points, _TOWARDS_VIEWER[None], 2 * side_px)  # drawn large, for smooth edges
+    pictures = parallel_map(lambda meshes: draw(Mesh.joined(meshes), camera).colour, scenes)
+    return [np.asarray(Image.fromarray(picture).reduce(2)) for picture in pictures]
 
-    def tinted(index: int, mesh: Mesh) -> Mesh:
-        return Mesh(mesh.vertices, mesh.faces, np.tile(part_colour(index), (len(mesh.vertices), 1)) / 255)
 
-    rows = stages, [[tinted(index, mesh) for index, mesh in enumerate(stage)] for stage in stages]
-    pixels = [np.hstack(parallel_map(lambda meshes: draw(Mesh.joined(meshes), camera).colour, row)) for row in rows]
-    return Image.fromarray(np.vstack(pixels)).reduce(2)
+def _tinted(parts: list[Mesh]) -> list[Mesh]:
+    return [
+        Mesh(mesh.vertices, mesh.faces, np.tile(part_colour(index), (len(mesh.vertices), 1)) / 255)
+        for index, mesh in enumerate(parts)
+    ]

@@ -31,7 +31,7 @@ def recognise(location: Location) -> list[Location]:
 
 
 def read(file: Location, settings: ReadSettings) -> Capture:
-    pieces = _pieces(file)
+    pieces = read_pieces(file)
     whole = Mesh.joined([Mesh(piece.vertices, piece.faces, piece.colours) for piece in pieces])
     points = whole.vertices[whole.faces[:, 0]]
     require_metres(points, file)
@@ -60,7 +60,7 @@ def read(file: Location, settings: ReadSettings) -> Capture:
     return Capture(str(file), views, views, False, *up, Source(NAME))
 
 
-def _pieces(file: Location) -> list[Mesh]:
+def read_pieces(file: Location) -> list[Mesh]:
     import trimesh  # slow to load
 
     class Beside(trimesh.resolvers.ZipResolver):

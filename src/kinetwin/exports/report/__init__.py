@@ -4,9 +4,9 @@ from base64 import b64encode
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kinetwin.exports.links import Link
+from kinetwin.exports.pages import template
 from kinetwin.exports.report.figures import axis_lines, chart_points, rendering
 from kinetwin.surfaces.images import jpeg
 from kinetwin.surfaces.mesh import Mesh
@@ -16,21 +16,13 @@ from kinetwin.units import amount
 
 
 def report(twin: Twin, links: list[Link]) -> bytes:
-    pages = Environment(
-        loader=PackageLoader(__name__, ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["base64"] = lambda data: b64encode(data).decode()
-    pages.globals["amount"] = amount
     frames = [
         {"frame": frame, "rendering": jpeg(picture), "outline": outline, "axes": axis_lines(twin, frame)}
         for frame in twin.frames
         for picture, outline in [rendering(twin, frame)]
     ]
-    page = pages.get_template("report.html").render(
+    page = template(__name__, "report.html").render(
+        amount=amount,
         twin=twin,
         links=links,
         colours={name: "#" + bytes(part_colour(index)).hex() for index, name in enumerate(twin.parts)},

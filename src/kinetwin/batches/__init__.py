@@ -1,0 +1,1 @@
+"""Many twins from one table, on this machine or on a cluster."""

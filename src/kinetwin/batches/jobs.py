@@ -1,0 +1,39 @@
+"""What a batch is asked for, and what became of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from kinetwin.photosets.settings import PhotoSettings
+from kinetwin.scans.settings import ScanSettings
+from kinetwin.settings import Settings
+from kinetwin.videos.settings import VideoSettings
+
+METHODS: dict[str, type[Settings]] = {"scan": ScanSettings, "video": VideoSettings, "photos": PhotoSettings}
+RECORDS, RESULTS, INDEX = "_batch", "results.csv", "index.html"  # beside the twins. The first holds logs and pictures
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    method: str
+    inputs: list[Path]
+    options: dict[str, Any]  # the settings that differ from their defaults
+    home: Path  # the manifest's folder, from which paths among the options start
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A row of `results.csv`."""
+
+    name: str
+    method: str
+    status: Literal["made", "kept", "failed"]
+    joints: int | None = None
+    weak_joints: int | None = None
+    seconds: float | None = None
+    message: str = ""
+
+    @staticmethod
+    def failed(job: Job, cause: object) -> "Outcome":
+        return Outcome(job.name, job.method, "failed", message=str(cause))

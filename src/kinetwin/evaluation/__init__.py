@@ -1,0 +1,1 @@
+"""Measuring a twin against the truth. Reconstruction never imports this."""
