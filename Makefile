@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-gpu lint install
+.PHONY: demo test test-gpu test-install bench lint install
 
 demo: install
 	$(BIN)/kinetwin demo --overwrite
@@ -12,6 +12,13 @@ test: install
 test-gpu: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cuda]'
 	$(BIN)/pytest -q -m gpu
+
+test-install: install
+	$(BIN)/pytest -q -m install
+
+bench: install
+	$(BIN)/python benchmarks/methods.py
+	$(BIN)/python benchmarks/ablations.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,27 +1,26 @@
-"""Time and memory of `kinetwin scan` with 60 and with 600 views a state: python benchmarks/long_recordings.py
+"""Time and memory with ten times the frames: python benchmarks/long_recordings.py [scan | video]
 
-The project's cabinet stands in clutter, with 1 mm of depth noise and a world of its own for each state.
+The project's cabinet stands in clutter, with 1 mm of depth noise. Both lengths show the same motion.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-KINETWIN = [sys.executable, "-m", "kinetwin"]
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+from measuring import HEADINGS, joint_cells, print_headings, print_row, rendered, tried
 
-for views in 60, 600:
-    with tempfile.TemporaryDirectory() as scratch:
-        scans, options = Path(scratch, "scans"), ["--clutter", "--unaligned", "--noise-mm=1", "--size=320"]
-        subprocess.run([*KINETWIN, "synth", "cabinet", "-o", scans, f"--views={views}", *options], check=True, **QUIET)
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [*KINETWIN, "scan", scans / "state0", scans / "state1", "-o", Path(scratch, "twin")], **QUIET
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"The scan of {views} views failed")
-        print(f"{views:4} views: {time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 2**20:.2f} GB", flush=True)
+METHODS = {
+    "scan": ("--views", 60, ["--unaligned", "--size=320"], ["state0", "state1"]),
+    "video": ("--frames", 150, [], ["video"]),
+}
+
+print_headings("Command", "Frames a recording", *HEADINGS[:3], "Time (s)", "Memory (GB)")
+for method in sys.argv[1:] or METHODS:
+    length, least, options, inputs = METHODS[method]
+    for count in least, 10 * least:
+        with tempfile.TemporaryDirectory() as scratch:
+            truth = rendered(
+                Path(scratch, "truth"), "cabinet", f"{length}={count}", "--clutter", "--noise-mm=1", *options
+            )
+            trial = tried(method, [truth / one for one in inputs], truth, Path(scratch, "twin"))
+        print_row(f"`{method}`", count, *joint_cells([trial]), f"{trial.seconds:.0f}", f"{trial.peak_gb:.2f}")

@@ -11,11 +11,12 @@ from scenes import assert_joints, edit_cameras, novel_view_psnr, rendered, scann
 import kinetwin
 from kinetwin.captures.reading import read_states
 from kinetwin.geometry import rigid
+from kinetwin.geometry.boxes import Box
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.scans.mechanism import Mechanism
 from kinetwin.scans.pipeline import find_mechanism
-from kinetwin.scans.refinement.collisions import Box, collision_weights, without_collisions
+from kinetwin.scans.refinement.collisions import collision_weights, without_collisions
 from kinetwin.scans.refinement.fields import Fields
 from kinetwin.scans.refinement.scene import Judge, seeds_of
 from kinetwin.scans.refinement.stages import refine

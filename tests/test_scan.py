@@ -183,6 +183,14 @@ def test_each_state_may_move_other_parts(tmp_path):
     assert sorted(joint.upper for joint in twin.joints) == pytest.approx([0.2, 1.2], abs=0.003)
 
 
+def test_a_hint_caps_the_joints_of_all_states_together(tmp_path):
+    def states(twin, _):
+        return [twin.opened(0) | some for some in ({}, {"left_door_joint": 1.0}, {"right_drawer_joint": 0.2})]
+
+    rendered(tmp_path, objects.cabinet, states, views=10, size=140)
+    assert len(scanned(tmp_path, kinetwin.ScanSettings(fast=True, joints="revolute")).joints) == 1
+
+
 def test_a_chain_whose_joints_move_in_turn(tmp_path):
     def states(twin, _):
         return [twin.opened(0) | some for some in ({}, {"upper_arm_joint": 0.6}, {"lower_arm_joint": 0.5})]

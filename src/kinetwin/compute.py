@@ -6,13 +6,15 @@ array split over the cores and many small searches side by side.
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,8 +25,22 @@ _ROWS_PER_TASK = 8192
 _thread = threading.local()
 
 
-def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+def kernel(function: Function, **options: Any) -> Function:
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """For one that makes no arrays. It counts no references, which can cost as much as the sums in an inner loop."""
+    return kernel(function, _nrt=False, forceinline=True)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The matrices here are small, and BLAS's threads spin between them on the cores that the kernels need."""
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be limited)
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import Delaunay, QhullError
+from scipy.spatial import ConvexHull, QhullError
 
 from kinetwin.completion.sheets import MOST_SEEN_EMPTY, EmptinessTest, not_covered, sheet
 from kinetwin.geometry.boxes import box_axes
@@ -31,9 +31,10 @@ def closing_panels(
         is_rim = np.abs(local[:, axis] - ends[end, axis]) < _RIM * spacing_m
         whole = sheet(axes, corners[0], corners[1], way * axes[axis], base[is_rim], spacing_m)
         try:
-            panel = whole[Delaunay(local[is_rim][::3, across]).find_simplex((whole.points @ axes.T)[:, across]) >= 0]
+            sides = ConvexHull(local[is_rim][::3, across]).equations
         except QhullError:
             continue
+        panel = whole[((whole.points @ axes.T)[:, across] @ sides[:, :2].T + sides[:, 2] <= 0).all(1)]
         if len(panel) < 0.6 * len(whole):
             continue
         panel = panel[not_covered(panel, base, _NEAR_PANEL * extents_m.max(), spacing_m)]

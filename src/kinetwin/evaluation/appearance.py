@@ -55,12 +55,5 @@ def _between_states(twin: Twin) -> dict[str, float]:
 
 
 def _splatted(splats: Splats, camera: Camera) -> np.ndarray:
-    import torch  # slow to load
-
-    from kinetwin.splats.rasteriser import rasterise
-
-    means, turns, scales, opacities, colours = map(
-        torch.tensor, (splats.means, splats.quaternions, splats.scales, splats.opacities, splats.colours)
-    )
-    image = rasterise(means, turns, scales, opacities, colours, camera).numpy()
+    image = splats.drawn(camera)
     return np.clip(image[:3] + 1 - image[4], 0, 1).transpose(1, 2, 0)

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from kinetwin.compute import parallel_map
 from kinetwin.evaluation.pairing import Pairing, points_on, whole
 from kinetwin.geometry import rigid
+from kinetwin.geometry.views import spread_over
 from kinetwin.surfaces.mesh import Mesh
 
 _CHAMFER_POINTS, _F_POINTS, _F_THRESHOLD, _F_STATES = 10_000, 100_000, 0.05, 6
@@ -38,8 +39,8 @@ def f_score_and_distance(pairing: Pairing) -> tuple[float, float]:
         precision, recall = np.mean(there < _F_THRESHOLD), np.mean(back < _F_THRESHOLD)
         return [2 * precision * recall / max(precision + recall, 1e-9), (there.mean() + back.mean()) / 2]
 
-    states = np.unique(np.linspace(0, len(pairing.truth.states) - 1, _F_STATES).astype(int))
-    f_score, distance = np.mean(parallel_map(scores, states.tolist()), axis=0)
+    states = spread_over(len(pairing.truth.states), _F_STATES)
+    f_score, distance = np.mean(parallel_map(scores, states), axis=0)
     return float(f_score), float(distance)
 
 

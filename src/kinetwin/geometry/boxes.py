@@ -16,6 +16,16 @@ class Box:
     axes: np.ndarray  # (3, 3) rows
     ends: np.ndarray  # (2, 3) the least and the most along each
 
+    @staticmethod
+    def around(body: Surfels) -> "Box":
+        """Without its few outermost points."""
+        axes = box_axes(body)
+        return Box(axes, np.quantile(body.points @ axes.T, [0.005, 0.995], axis=0))
+
+    @property
+    def sides(self) -> np.ndarray:
+        return np.ptp(self.ends, axis=0)
+
     def corners(self) -> np.ndarray:
         return np.stack(np.meshgrid(*self.ends.T), -1).reshape(-1, 3) @ self.axes
 

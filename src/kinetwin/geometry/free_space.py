@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetwin.compute import kernel, parallel_rows
 from kinetwin.geometry.rigid import invert
-from kinetwin.geometry.views import View
+from kinetwin.geometry.views import View, spread_over
 
 _MOST_VIEWS = 64
 # Seen edge-on, a surface can slip between pixels, and a sensor may return nothing from it.
@@ -17,7 +17,7 @@ _EDGE_ON_COSINE, _NO_RETURN_COSINE = 0.15, 0.35
 class FreeSpace:
     def __init__(self, views: list[View], floor: np.ndarray | None = None) -> None:
         self._floor = floor  # a plane (4,), under which no part can be either
-        views = [views[i] for i in np.unique(np.linspace(0, len(views) - 1, _MOST_VIEWS).round().astype(int))]
+        views = [views[i] for i in spread_over(len(views), _MOST_VIEWS)]
         # The nearest depth around each pixel, so that a ray beside an edge proves nothing.
         clear = [cv2.erode(view.depth_m, np.ones((3, 3), np.uint8)).ravel() for view in views]
         self._clear_m = np.concatenate(clear)

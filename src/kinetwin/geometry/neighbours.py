@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from kinetwin.compute import kernel, parallel_rows
+from kinetwin.compute import kernel, lean_kernel, parallel_rows
 
 _LEAF_SIZE = 12
 
@@ -31,7 +31,7 @@ class OrientedIndex:
         return parallel_rows(lambda p, n: _nearest(*tree, p, n, float(radius_m), float(min_cosine)), points, normals)
 
 
-@kernel
+@lean_kernel
 def _box_distance2(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float:
     dx = max(boxes[node, 0] - x, x - boxes[node, 3], 0.0)
     dy = max(boxes[node, 1] - y, y - boxes[node, 4], 0.0)

@@ -50,6 +50,11 @@ def transform(R: np.ndarray | None = None, translation: ArrayLike = 0.0) -> np.n
     return T
 
 
+def from_twist(twist: np.ndarray) -> np.ndarray:
+    """For a small one."""
+    return transform(rotation(twist[:3]), twist[3:])
+
+
 def turn_about(point: np.ndarray, rotation_vector: ArrayLike) -> np.ndarray:
     R = rotation(rotation_vector)
     return transform(R, point - R @ point)

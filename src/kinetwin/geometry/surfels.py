@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetwin.compute import kernel
+from kinetwin.compute import kernel, lean_kernel
 from kinetwin.geometry.rigid import apply, rotate, unit
 from kinetwin.geometry.views import View
 
@@ -88,7 +88,7 @@ def _merged(batches: Iterable[np.ndarray], most: int, spacing_m: float) -> Surfe
     return Surfels(sums[:, :3] / sums[:, 9:], unit(sums[:, 3:6]), sums[:, 6:9] / sums[:, 9:], sums[:, 9].copy())
 
 
-@kernel
+@lean_kernel
 def _slope(depth: np.ndarray, row: int, column: int, down: int, right: int, noise: float) -> float:
     """The change of inverse depth over one step, from the side that continues this pixel's plane. NaN if none does."""
     here = 1.0 / depth[row, column]
@@ -112,7 +112,7 @@ def _slope(depth: np.ndarray, row: int, column: int, down: int, right: int, nois
     return ahead if bend_ahead < bend_behind else behind
 
 
-@kernel
+@lean_kernel
 def _normal(
     depth: np.ndarray, row: int, column: int, intrinsics: np.ndarray, reach: int, noise: float
 ) -> tuple[float, float, float]:
@@ -169,7 +169,7 @@ def _oriented_pixels(
     return samples[:count]
 
 
-@kernel
+@lean_kernel
 def _sum_by_side(
     samples: np.ndarray,
     sample_keys: np.ndarray,

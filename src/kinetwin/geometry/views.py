@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinetwin.geometry.images import rows_and_columns
 from kinetwin.geometry.rigid import apply, invert, length, look_at
 
 
@@ -23,9 +24,18 @@ class Camera:
     def intrinsics(self) -> np.ndarray:
         return np.array([self.fx, self.fy, self.cx, self.cy], float)
 
+    @property
+    def matrix(self) -> np.ndarray:
+        """K, for pixel centres at whole numbers, as OpenCV has them."""
+        return np.array([[self.fx, 0, self.cx - 0.5], [0, self.fy, self.cy - 0.5], [0, 0, 1]])
+
     def resized(self, width: int, height: int) -> "Camera":
         x, y = width / self.width, height / self.height
         return Camera(width, height, self.fx * x, self.fy * y, self.cx * x, self.cy * y, self.T_world_camera)
+
+    def within(self, most_side_px: int) -> "Camera":
+        shrink = min(most_side_px / max(self.width, self.height), 1)
+        return self.resized(max(round(shrink * self.width), 1), max(round(shrink * self.height), 1))
 
     def cropped(self, left: int, top: int, right: int, bottom: int) -> "Camera":
         return replace(self, width=right - left, height=bottom - top, cx=self.cx - left, cy=self.cy - top)
@@ -34,6 +44,10 @@ class Camera:
         """(N, 2) pixels, x then y. NaN for a point behind the camera."""
         local = apply(invert(self.T_world_camera), points)
         return local[:, :2] / np.where(local[:, 2:] > 0, local[:, 2:], np.nan) * [self.fx, self.fy] + [self.cx, self.cy]
+
+    def looked_up(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns that show the points, or the nearest on the border."""
+        return rows_and_columns(self.project(points), (self.height, self.width))
 
     def unproject(self, rows: np.ndarray, columns: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
         x, y = (columns + 0.5 - self.cx) / self.fx, (rows + 0.5 - self.cy) / self.fy
@@ -82,6 +96,11 @@ def cameras_facing(points: np.ndarray, directions: np.ndarray, side_px: int) -> 
     centre = (points.min(0) + points.max(0)) / 2
     eyes, focal = centre + 4 * length(points - centre).max() * directions, 1.92 * side_px
     return [Camera(side_px, side_px, focal, focal, side_px / 2, side_px / 2, look_at(eye, centre)) for eye in eyes]
+
+
+def spread_over(count: int, most: int) -> list[int]:
+    """Up to `most` indices, evenly from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int)).tolist()
 
 
 def pixel_size_m(views: list[View]) -> float:

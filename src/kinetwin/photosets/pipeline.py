@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetwin.compute import one_blas_thread
 from kinetwin.kinematics.links import hinted
 from kinetwin.photosets.album import Album, read_album
 from kinetwin.photosets.boxes.fit import fit_boxes
@@ -22,6 +23,7 @@ from kinetwin.twin.model import Twin
 log = logging.getLogger(__name__)
 
 
+@one_blas_thread()
 def photos(*images: str | os.PathLike[str], settings: PhotoSettings | None = None) -> Twin:
     """Reconstruct an object from 2 to 21 photos of it at different openings, in any order, or from their folder.
 

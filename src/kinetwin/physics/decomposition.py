@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 from scipy import ndimage
 
-from kinetwin.compute import kernel
+from kinetwin.compute import lean_kernel
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.rigid import length
 from kinetwin.surfaces.hull import Hull
@@ -125,7 +125,7 @@ def _excess(hull: Hull, empty_below: np.ndarray) -> int:
     return _count_inside(hull.planes, hull.vertices.min(0), hull.vertices.max(0), empty_below)
 
 
-@kernel
+@lean_kernel
 def _count_inside(planes: np.ndarray, low: np.ndarray, high: np.ndarray, counts_below: np.ndarray) -> int:
     """The sum over the cells whose centres are inside, from running sums along z."""
     total = 0

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from kinetwin.compute import kernel, parallel_map
+from kinetwin.compute import lean_kernel, parallel_map
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import View
 from kinetwin.registration.overlap import DepthMap, Landing, gap_at
@@ -92,7 +92,7 @@ def with_even_exposure(
     return [exposed(*pair) for pair in zip(views, np.linalg.solve(laplacian, wanted), strict=True)]
 
 
-@kernel
+@lean_kernel
 def _vote(
     votes: np.ndarray,
     points: np.ndarray,

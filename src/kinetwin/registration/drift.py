@@ -27,9 +27,5 @@ def refined_poses(maps: list[DepthMap], given: np.ndarray, pairs: list[tuple[int
                     hessian[row, :, column] += left.T @ block @ right
         system = hessian.reshape(len(stiffness), -1) + np.diag(stiffness)
         steps = np.linalg.solve(system, -gradient.ravel() - stiffness * offsets.ravel()).reshape(-1, 6)
-        poses, offsets = poses @ np.array([twist_transform(step) for step in steps]), offsets + steps
+        poses, offsets = poses @ np.array([rigid.from_twist(step) for step in steps]), offsets + steps
     return poses
-
-
-def twist_transform(twist: np.ndarray) -> np.ndarray:
-    return rigid.transform(rigid.rotation(twist[:3]), twist[3:])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinetwin.compute import kernel
+from kinetwin.compute import kernel, lean_kernel
 from kinetwin.geometry.observation import AGREEING_COSINE
 from kinetwin.registration.overlap import DepthMap, gap_at
 
@@ -25,7 +25,7 @@ def grouped_equations(
     return _systems(spots, groups, np.ascontiguousarray(transforms), *surface, scale, contrast_worth)
 
 
-@kernel
+@lean_kernel
 def placed(T: np.ndarray, spot: np.ndarray) -> tuple[float, float, float, float, float, float]:
     """Its point and normal."""
     x, y, z, u, v, w = spot[0], spot[1], spot[2], spot[3], spot[4], spot[5]
@@ -39,7 +39,7 @@ def placed(T: np.ndarray, spot: np.ndarray) -> tuple[float, float, float, float,
     )
 
 
-@kernel
+@lean_kernel
 def contrast_at(x: float, y: float, z: float, row: int, column: int, lens: np.ndarray, contrast: np.ndarray) -> float:
     """Between pixels, for a point that falls in this one."""
     right, down = lens[0] * x / z + lens[2] - column - 0.5, lens[1] * y / z + lens[3] - row - 0.5
@@ -74,7 +74,7 @@ def _systems(
     return systems
 
 
-@kernel
+@lean_kernel
 def _add(
     system: np.ndarray, x: float, y: float, z: float, u: float, v: float, w: float, gap: float, weight: float
 ) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import View
-from kinetwin.registration.drift import twist_transform
 from kinetwin.registration.equations import alignment_equations
 from kinetwin.registration.features import Features, agreeing_motion
 from kinetwin.registration.overlap import DepthMap
@@ -74,7 +73,7 @@ def _aligned(frame: Sighted, anchor: Sighted, guesses: list[np.ndarray]) -> tupl
                     hessian + rows.T @ rows,
                     gradient + ((points - theirs) @ direction / theirs[:, 2]) @ rows,
                 )
-            T = twist_transform(np.linalg.solve(hessian + (1e-4 * hessian.trace() + 1e-9) * np.eye(6), -gradient)) @ T
+            T = rigid.from_twist(np.linalg.solve(hessian + (1e-4 * hessian.trace() + 1e-9) * np.eye(6), -gradient)) @ T
         landed = frame.surface.landing(anchor.surface, T)
         return np.sum(np.abs(landed.gaps_m) < _NEAR * landed.points[:, 2]) / max(len(frame.surface.samples), 1), T
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from kinetwin.compute import kernel, parallel_map
+from kinetwin.compute import kernel, lean_kernel, parallel_map
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels, normal_map
 from kinetwin.geometry.views import View, depth_noise_m, pixel_size_m
@@ -71,6 +71,11 @@ class DepthMap:
         return cv2.erode(self.view.depth_m, np.ones((3, 3), np.uint8))
 
     @cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """As kernels take it."""
+        return self.view.camera.intrinsics, self.view.depth_m, self.normals, self.contrast, self.clear_m
+
+    @cached_property
     def sample_spots(self) -> np.ndarray:
         return np.column_stack([self.samples.points, self.samples.normals, self.sample_contrasts])
 
@@ -124,7 +129,7 @@ def depth_maps(views: list[View]) -> list[DepthMap]:
     return parallel_map(DepthMap.of, views)
 
 
-@kernel
+@lean_kernel
 def gap_at(
     x: float, y: float, z: float, intrinsics: np.ndarray, depth: np.ndarray, normals: np.ndarray
 ) -> tuple[int, int, float]:

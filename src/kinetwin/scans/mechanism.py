@@ -68,7 +68,7 @@ class Mechanism:
         return np.any([one.is_empty_at(p.points, p.normals) for one, p in zip(states, placed, strict=True)], axis=0)
 
 
-def unite(pairs: list[Sides], findings: list[Parts], rng: np.random.Generator) -> Mechanism:
+def unite(pairs: list[Sides], findings: list[Parts], most: int | None, rng: np.random.Generator) -> Mechanism:
     """Joints that lie alike and carry the same surface are one. Their axes are then fitted to all states."""
     count, spacing_m = len(pairs) + 1, pairs[0][0].own.spacing_m
     joints: list[_Joint] = []
@@ -98,9 +98,9 @@ def unite(pairs: list[Sides], findings: list[Parts], rng: np.random.Generator) -
             links.append(joint.link(max(carriers, default=BASE)))
         labellings = _labelled(pairs, links)
         sizes = np.bincount(labellings[0].labels[0] + 1, minlength=len(links) + 2)[2:]
-        if len(joints) == 1 or sizes.min() >= FEWEST_SURFELS:
+        if len(joints) == 1 or (sizes.min() >= FEWEST_SURFELS and len(joints) <= (most or len(joints))):
             break
-        del joints[np.argmin(sizes)]  # a second finding of another joint, which took its surface
+        del joints[np.argmin(sizes)]  # a second finding of another joint, which took its surface, or one too many
     labels = [labellings[0].labels[0], *(one.labels[1] for one in labellings)]
     return Mechanism(_refitted(pairs, links, labellings, rng), labels, [joint.part.fits for joint in joints])
 

@@ -11,6 +11,7 @@ import numpy as np
 from kinetwin.captures.capture import Capture
 from kinetwin.captures.reading import read_states
 from kinetwin.completion import completed
+from kinetwin.compute import one_blas_thread
 from kinetwin.cutout.automatic import clutter, cut_out
 from kinetwin.cutout.hints import Pick, Region, box_region
 from kinetwin.cutout.scene import Scene
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 _MOST_STRAY_SHARE = 0.4
 
 
+@one_blas_thread()
 def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) -> Twin:
     """Reconstruct an object from a scan of each of two or more states.
 
@@ -111,7 +113,7 @@ def find_mechanism(
     most = len(settings.joint_types) or None
     findings = [settle(pair, some, most, rng) for pair, some in zip(pairs, proposals, strict=True)]
     _require_explained(findings, captures)
-    mechanism = unite(pairs, findings, rng)
+    mechanism = unite(pairs, findings, most, rng)
     if cuts:
         base, *moving = mechanism.bodies(observed)
         mechanism = mechanism.without(clutter(base, moving, observed[0].spacing_m, hole_m))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinetwin.geometry.rigid import dot, unit
+from kinetwin.geometry.rigid import rotate, unit
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import Camera
 from kinetwin.splats.joints import Poses
@@ -76,8 +76,10 @@ class Gaussians:
 
     def gains(self, lighting: Lighting, poses: list[np.ndarray]) -> Tensor:
         """(N, 1): how much brighter each is in those poses."""
-        turned = dot(np.array(poses)[self.parts, :3, :3], self.normals[:, None])
-        return self.means.new_tensor(lighting.gains(self.normals, turned))
+        gains, starts = np.ones((len(self.parts), 1)), np.searchsorted(self.parts, np.arange(len(poses) + 1))
+        for T, start, end in zip(poses[1:], starts[1:], starts[2:], strict=False):  # the base does not turn
+            gains[start:end] = lighting.gains(self.normals[start:end], rotate(T, self.normals[start:end]))
+        return self.means.new_tensor(gains)
 
     def render(self, poses: Poses, camera: Camera, gains: Tensor | float = 1.0, shares: Shares | None = None) -> Tensor:
         """(5, H, W): colour, depth and alpha."""

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.losses import Target
 
 _JUDGES = 6  # the views on which progress is measured
+_SPLIT_SHARE = 0.15
 _GREY = np.full(3, 0.5)
 
 
@@ -23,6 +25,13 @@ def one_torch_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@dataclass(frozen=True)
+class Round:
+    steps: int  # at the most
+    rates: tuple[float, float]
+    splits: bool = True
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,21 @@ class Trainer:
                 before, best = best, self.loss(render)
                 if best > 0.99 * before:
                     return
+
+    def densifying(
+        self,
+        gaussians: Gaussians,
+        groups: list[dict[str, object]],
+        render: Callable[[Target], Tensor],
+        penalty: Callable[[Target], Tensor],
+        round_: Round,
+    ) -> Gaussians:
+        """A descent, after which the faint Gaussians go and those that the views pulled at hardest split."""
+        pulls = torch.zeros_like(gaussians.means)
+        for _ in self.descend([*gaussians.parameter_groups(), *groups], render, penalty, round_.steps, round_.rates):
+            if (gradient := gaussians.means.grad) is not None:
+                pulls += gradient.abs()
+        return gaussians.densified(pulls.sum(1), int(_SPLIT_SHARE * len(pulls)) * round_.splits)
 
     @torch.no_grad()
     def loss(self, render: Callable[[Target], Tensor]) -> float:

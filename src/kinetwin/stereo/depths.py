@@ -6,7 +6,7 @@ import numpy as np
 from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
-from kinetwin.geometry.views import Camera, View
+from kinetwin.geometry.views import View
 from kinetwin.stereo.outlines import hull_depths
 from kinetwin.stereo.patchmatch import Picture, matched
 
@@ -41,7 +41,10 @@ def with_stereo_depth(views: list[View], is_masked: bool, name: str) -> list[Vie
     angles = np.arccos(np.clip(rigid.unit(offsets) @ rigid.unit(offsets).T, -1, 1))
     order = np.argsort(np.abs(np.log((angles + 1e-9) / _BEST_ANGLE_RAD)), axis=1)[:, :-1]
 
-    cameras, shape = [_smaller(view.camera) for view in views], np.max([view.keep.shape for view in views], axis=0)
+    cameras, shape = (
+        [view.camera.within(_MOST_SIDE_PX) for view in views],
+        np.max([view.keep.shape for view in views], axis=0),
+    )
     pictures = parallel_map(lambda view: Picture.of(view, shape), views)
     hulls_m = hull_depths(views, cameras, span_m) if is_masked else [None] * len(views)
 
@@ -56,11 +59,6 @@ def with_stereo_depth(views: list[View], is_masked: bool, name: str) -> list[Vie
 
     views = parallel_map(measured, range(len(views)))
     return parallel_map(lambda i: _agreed(views[i], [views[other] for other in order[i, :_JUDGES]]), range(len(views)))
-
-
-def _smaller(camera: Camera) -> Camera:
-    shrink = min(_MOST_SIDE_PX / max(camera.width, camera.height), 1)
-    return camera.resized(round(shrink * camera.width), round(shrink * camera.height))
 
 
 def _agreed(view: View, judges: list[View]) -> View:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from kinetwin.compute import kernel, parallel_map
+from kinetwin.geometry.images import bilinear
 from kinetwin.geometry.trajectories import inverses
 from kinetwin.geometry.views import Camera, View
 
@@ -33,15 +34,6 @@ def _outside_px(mask: np.ndarray, shape: np.ndarray) -> np.ndarray:
     outer, inner = (cv2.distanceTransform(one.view(np.uint8), cv2.DIST_L2, 5) for one in (~mask, mask))
     signed = cv2.GaussianBlur(np.where(mask, 0.5 - np.minimum(inner, 9), outer - 0.5), (0, 0), 0.8)
     return np.pad(signed, [(0, side - own) for side, own in zip(shape, mask.shape, strict=True)])
-
-
-@kernel
-def bilinear(image: np.ndarray, x: float, y: float) -> float:
-    """Pixel centres are at whole numbers, and the place is inside the last of them."""
-    column, row = int(x), int(y)
-    upper = image[row, column] + (x - column) * (image[row, column + 1] - image[row, column])
-    lower = image[row + 1, column] + (x - column) * (image[row + 1, column + 1] - image[row + 1, column])
-    return float(upper + (y - row) * (lower - upper))
 
 
 @kernel

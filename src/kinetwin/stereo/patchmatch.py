@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from kinetwin.compute import kernel
+from kinetwin.compute import kernel, lean_kernel
+from kinetwin.geometry.images import bilinear
 from kinetwin.geometry.rigid import dot, invert
 from kinetwin.geometry.views import Camera, View
-from kinetwin.stereo.outlines import bilinear
 
 _REACH, _STRIDE_PX = 2, 2  # of a window's samples
 _FAINT = 0.012  # a spread of log brightness below which a window is blank, and like any other blank one
@@ -56,7 +56,9 @@ def matched(
         planes = np.dstack([right * camera.fx, down * camera.fy, np.zeros(shape)])
         planes[..., 2] = most - dot(planes, rays)
 
-    motions = np.array([_into_pixels(one.camera) @ camera.T_world_camera for one in partners])
+    motions = np.array(
+        [one.camera.matrix @ invert(one.camera.T_world_camera)[:3] @ camera.T_world_camera for one in partners]
+    )
     sizes = np.array([[one.camera.width, one.camera.height] for one in (*partners, own)], float)
     costs, spreads = np.full(shape, np.inf), np.zeros(shape)
     bounds = most, 1 / span_m[1], price
@@ -65,12 +67,6 @@ def matched(
         dice = rng.uniform(-1, 1, (*shape, 4))
         _sweep(planes, costs, spreads, rays, *bounds, *scene, (-1) ** turn, boldness, dice)
     return np.divide(1, dot(planes, rays), out=np.zeros(shape, np.float32), where=most > 0), costs, spreads < _FAINT
-
-
-def _into_pixels(camera: Camera) -> np.ndarray:
-    """(3, 4) from the world, with pixel centres at whole numbers."""
-    K = np.array([[camera.fx, 0, camera.cx - 0.5], [0, camera.fy, camera.cy - 0.5], [0, 0, 1]])
-    return K @ invert(camera.T_world_camera)[:3]
 
 
 @kernel
@@ -146,7 +142,7 @@ def _sweep(
                 plane[0], plane[1], plane[2], costs[row, column] = a, b, c, cost
 
 
-@kernel
+@lean_kernel
 def _unlikeness(
     window: np.ndarray,
     mean: float,

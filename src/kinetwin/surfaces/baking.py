@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import xatlas
 
-from kinetwin.compute import kernel, parallel_rows
+from kinetwin.compute import lean_kernel, parallel_rows
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View
 from kinetwin.surfaces.drawing import blended, visible_faces
@@ -64,7 +64,7 @@ def baked(
                     view.finest_colour,
                     slack_m,
                 )
-            sums[:, :3] /= own_gains[faces]
+            sums[:, :3] /= 255 * own_gains[faces]
             total += sums
         return np.rint(255 * np.clip(total[:, :3] / total[:, 3:], 0, 1)).astype(np.uint8)
 
@@ -82,13 +82,14 @@ def _unwrapped(mesh: Mesh, texel_m: float) -> tuple[np.ndarray, int, int]:
     atlas, charting, packing = xatlas.Atlas(), xatlas.ChartOptions(), xatlas.PackOptions()
     charting.max_iterations = 0  # growing charts takes eight times as long, and saves a sixth of them
     packing.texels_per_unit, packing.padding, packing.blockAlign = 1, _PADDING_PX, True
+    packing.rotate_charts = False  # that takes half as long again, and saves a fifteenth of the image
     atlas.add_mesh((mesh.vertices / texel_m).astype(np.float32), mesh.faces.astype(np.uint32))
     atlas.generate(charting, packing)
     _, corners, uv = atlas[0]
     return np.nan_to_num(uv[corners].astype(float)), max(atlas.width, 1), max(atlas.height, 1)
 
 
-@kernel
+@lean_kernel
 def _gather(
     sums: np.ndarray,
     points: np.ndarray,
@@ -103,6 +104,7 @@ def _gather(
     """Add one view's weighted colour, and the weight. Of the four pixels around a point, only those on it count."""
     fx, fy, cx, cy = intrinsics[0], intrinsics[1], intrinsics[2], intrinsics[3]
     across, down = colour.shape[1] / depth.shape[1], colour.shape[0] / depth.shape[0]
+    per_column, per_row = 1 / across, 1 / down
     for i in range(len(points)):
         px, py, pz = points[i, 0], points[i, 1], points[i, 2]
         x = T[0, 0] * px + T[0, 1] * py + T[0, 2] * pz + T[0, 3]
@@ -117,11 +119,12 @@ def _gather(
         u, v = (fx * x / z + cx) * across - 0.5, (fy * y / z + cy) * down - 0.5
         if cosine < _GRAZING_COSINE or not (0 <= u < colour.shape[1] - 1 and 0 <= v < colour.shape[0] - 1):
             continue
+        worth, most_gap = cosine**4, slack / cosine
         for row in range(int(v), int(v) + 2):
             for column in range(int(u), int(u) + 2):
-                place = int((row + 0.5) / down), int((column + 0.5) / across)
-                if keep[place] and abs(depth[place] - z) * cosine < slack:
-                    weight = cosine**4 * (1 - abs(u - column)) * (1 - abs(v - row))
+                place = int((row + 0.5) * per_row), int((column + 0.5) * per_column)
+                if keep[place] and abs(depth[place] - z) < most_gap:
+                    weight = worth * (1 - abs(u - column)) * (1 - abs(v - row))
                     for d in range(3):
-                        sums[i, d] += weight * colour[row, column, d] / 255
+                        sums[i, d] += weight * colour[row, column, d]
                     sums[i, 3] += weight

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.views import View, cameras_facing, pixel_size_m
+from kinetwin.geometry.views import View, cameras_facing, pixel_size_m, spread_over
 from kinetwin.surfaces.baking import Sighting, baked
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.images import jpeg
@@ -48,15 +48,9 @@ def textured(twin: Twin, seen: Mapping[int, list[View]] | None = None, slack_m: 
 
 def _views_of_splats(twin: Twin, state: dict[str, float]) -> Iterator[View]:
     """From all round, with the splats' colour over the meshes' depth."""
-    import torch  # slow to load
-
-    from kinetwin.splats.rasteriser import rasterise
-
     splats, mesh = twin.posed_splats(state), Mesh.joined(list(twin.posed(state).values()))
-    tensors = map(torch.tensor, (splats.means, splats.quaternions, splats.scales, splats.opacities, splats.colours))
-    means, quaternions, scales, opacities, colours = tensors
     for camera in cameras_facing(mesh.vertices, rigid.sphere_directions(24), 512):
-        image, view = rasterise(means, quaternions, scales, opacities, colours, camera).numpy(), draw(mesh, camera)
+        image, view = splats.drawn(camera), draw(mesh, camera)
         colour = np.clip(255 * image[:3] / np.maximum(image[4], 0.5), 0, 255).transpose(1, 2, 0)
         yield replace(view, colour=colour.round().astype(np.uint8, order="C"), keep=view.keep & (image[4] > 0.5))
 
@@ -64,7 +58,7 @@ def _views_of_splats(twin: Twin, state: dict[str, float]) -> Iterator[View]:
 def sample_frames(twin: Twin, views: Sequence[list[View]]) -> list[Frame]:
     """Views that face the moving parts from different sides, cropped to the object so as not to pass the room on."""
     frames = []
-    for state in np.unique(np.linspace(0, len(views) - 1, _STATES_SHOWN).round().astype(int)).tolist():
+    for state in spread_over(len(views), _STATES_SHOWN):
         own = [view.moved(rigid.invert(twin.world_from_model)) for view in views[state] if view.keep.any()]
         sides = np.array([-view.camera.T_world_camera[:3, 2] for view in own])
         points = np.concatenate([mesh.vertices for mesh in twin.posed(twin.states[state]).values()])
@@ -76,7 +70,7 @@ def sample_frames(twin: Twin, views: Sequence[list[View]]) -> list[Frame]:
 def film_strip(twin: Twin, views: Mapping[int, View], most: int = _FILM_FRAMES) -> list[Frame]:
     """Frames from the first state to the last, each cropped to all that the object's parts sweep."""
     states = list(views)
-    states = [states[i] for i in np.unique(np.linspace(0, len(states) - 1, most).round().astype(int))]
+    states = [states[i] for i in spread_over(len(states), most)]
     points = np.concatenate(
         [mesh.vertices[::10] for state in states for mesh in twin.posed(twin.states[state]).values()]
     )
@@ -90,9 +84,7 @@ def _cropped(state: int, view: View, points: np.ndarray) -> Frame:
     size, border = np.array([camera.width, camera.height]), 0.08 * (high - low).max()
     left, top = np.clip(low - border, 0, size - 1).astype(int).tolist()
     right, bottom = (np.clip(high + border, 0, size - 1).astype(int) + 1).tolist()
-    camera = camera.cropped(left, top, right, bottom)
-    shrink = min(_FRAME_SIDE_PX / max(camera.width, camera.height), 1)
-    camera = camera.resized(max(int(shrink * camera.width), 1), max(int(shrink * camera.height), 1))
+    camera = camera.cropped(left, top, right, bottom).within(_FRAME_SIDE_PX)
     colour = cv2.resize(
         view.finest_colour[top:bottom, left:right], (camera.width, camera.height), interpolation=cv2.INTER_AREA
     )

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import dot
+from kinetwin.geometry.views import Camera
 from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting
 
 SH_0 = 0.28209479177387814  # the constant spherical harmonic
@@ -47,6 +48,17 @@ class Splats:
         return replace(
             self, means=means, quaternions=turns.as_quat(scalar_first=True), colours=colours, normals=normals
         )
+
+    def drawn(self, camera: Camera) -> np.ndarray:
+        """(5, H, W): colour, depth and alpha, as the rasteriser gives them."""
+        import torch  # slow to load
+
+        from kinetwin.splats.rasteriser import rasterise
+
+        means, turns, scales, opacities, colours = map(
+            torch.tensor, (self.means, self.quaternions, self.scales, self.opacities, self.colours)
+        )
+        return rasterise(means, turns, scales, opacities, colours, camera).numpy()
 
 
 def write_splats(path: Path, splats: Splats) -> None:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kinetwin.compute import kernel, parallel_map
+from kinetwin.compute import kernel, lean_kernel, parallel_map
+from kinetwin.geometry.images import bilinear
 
 _RADIUS = 5
 _SIDE = 2 * _RADIUS + 1
@@ -30,13 +31,9 @@ def pull_to_anchors(texture: np.ndarray, pixels: np.ndarray, anchors: np.ndarray
     anchors[is_lost] = anchors_at(texture, pixels[is_lost])
 
 
-@kernel
+@lean_kernel
 def _sample(image: np.ndarray, x: float, y: float) -> float:
-    x, y = min(max(x, 0.0), image.shape[1] - 1.001), min(max(y, 0.0), image.shape[0] - 1.001)
-    column, row = int(x), int(y)
-    upper = image[row, column] + (x - column) * (1.0 * image[row, column + 1] - image[row, column])
-    lower = image[row + 1, column] + (x - column) * (1.0 * image[row + 1, column + 1] - image[row + 1, column])
-    return float(upper + (y - row) * (lower - upper))
+    return bilinear(image, min(max(x, 0.0), image.shape[1] - 1.001), min(max(y, 0.0), image.shape[0] - 1.001))
 
 
 @kernel

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetwin.compute import kernel
+from kinetwin.compute import lean_kernel
 from kinetwin.geometry.observation import AGREEING_COSINE
 from kinetwin.geometry.rigid import invert, length
 from kinetwin.geometry.trajectories import inverses
@@ -53,7 +53,13 @@ class Witnesses:
         for other in partners:
             T_still = self._T_camera_world[other] @ T_world_camera
             _testify(
-                found, refuted, spots, poses[:, other] @ T_body_camera, T_still, *self._surface(other), self.tolerance
+                found,
+                refuted,
+                spots,
+                poses[:, other] @ T_body_camera,
+                T_still,
+                *self.maps[other].arrays,
+                self.tolerance,
             )
         return _REFUTED * np.minimum(refuted, _MOST_REFUTATIONS) - _FOUND * found / len(partners)
 
@@ -67,14 +73,10 @@ class Witnesses:
                 spots,
                 poses[frame, None],
                 poses[frame],
-                *self._surface(frame),
+                *self.maps[frame].arrays,
                 self.tolerance,
             )
         return refuted[..., 0] > 0
-
-    def _surface(self, frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        one = self.maps[frame]
-        return one.view.camera.intrinsics, one.view.depth_m, one.normals, one.contrast, one.clear_m
 
     def _partners(self, frame: int) -> list[int]:
         count = len(self.maps)
@@ -83,13 +85,13 @@ class Witnesses:
         return sorted({other for other in (0, count - 1, *spread, *near) if 0 <= other < count and other != frame})
 
 
-@kernel
+@lean_kernel
 def likeness(own: float, theirs: float) -> float:
     """Of two contrasts. Unrelated markings come to about 0, and blank surface to 1."""
     return 1 - 1.4 * abs(own - theirs) / (abs(own) + abs(theirs) + _FAINT)
 
 
-@kernel
+@lean_kernel
 def is_seen_through(
     x: float, y: float, z: float, nx: float, ny: float, nz: float, clear: float, tolerance: float
 ) -> bool:
@@ -98,7 +100,7 @@ def is_seen_through(
     return clear > z * (1 + _SEEN_THROUGH * tolerance) and facing * facing > 0.04 * (x * x + y * y + z * z)
 
 
-@kernel
+@lean_kernel
 def _testify(
     found: np.ndarray,
     refuted: np.ndarray,

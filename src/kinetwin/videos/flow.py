@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from kinetwin.geometry.images import rows_and_columns
 from kinetwin.geometry.rigid import length
 from kinetwin.geometry.views import View
 from kinetwin.videos.anchors import ANCHOR, anchors_at, pull_to_anchors
@@ -152,8 +153,7 @@ def _best_per_cell(scores: np.ndarray, cell_px: int) -> np.ndarray:
 
 
 def _places(image: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    columns, rows = np.clip(np.rint(pixels), 0, np.array(image.shape[1::-1]) - 1).astype(int).T
-    return rows, columns
+    return rows_and_columns(np.rint(pixels), image.shape)
 
 
 def _at(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ With its joint known a part has one freedom, so every value is tried in every ke
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from kinetwin.compute import kernel, parallel_map
+from kinetwin.compute import lean_kernel, parallel_map
 from kinetwin.geometry.observation import AGREEING_COSINE
 from kinetwin.geometry.rigid import distance_to_line
 from kinetwin.kinematics.motion import JointMotion
@@ -45,10 +45,11 @@ def followed(
     transforms = joint.at_each(values)
 
     def scored(frame: int) -> np.ndarray:
-        one, change = witnesses.maps[frame], changes[frame]
-        surface = one.view.camera.intrinsics, one.view.depth_m, one.normals, one.contrast, one.clear_m
+        surface, change = witnesses.maps[frame].arrays, changes[frame]
         poses = T_camera_parent[frame] @ transforms
-        return _scores(spots, poses, *surface, change.grid, change.stride, witnesses.tolerance)
+        totals = np.zeros(len(poses))
+        _add_scores(totals, spots, poses, *surface, change.grid, change.stride, witnesses.tolerance)
+        return totals / len(spots)
 
     steps_off = np.nan_to_num((values - travels[:, None]) / step, nan=np.inf)
     scores = np.array(parallel_map(scored, range(len(travels)))) + _TRACKED_WORTH / (1 + (steps_off / 2) ** 2)
@@ -74,8 +75,9 @@ def _best_path(scores: np.ndarray, stride: float, dearness: np.ndarray) -> np.nd
     return np.array(path[::-1])
 
 
-@kernel
-def _scores(
+@lean_kernel
+def _add_scores(
+    scores: np.ndarray,
     spots: np.ndarray,
     poses: np.ndarray,
     lens: np.ndarray,
@@ -86,8 +88,7 @@ def _scores(
     changes: np.ndarray,
     stride: int,
     tolerance: float,
-) -> np.ndarray:
-    scores = np.zeros(len(poses))
+) -> None:
     for k in range(len(poses)):
         for i in range(len(spots)):
             x, y, z, nx, ny, nz = placed(poses[k], spots[i])
@@ -106,4 +107,3 @@ def _scores(
                 scores[k] += _EDGE_ON_WORTH * is_there
             elif is_seen_through(x, y, z, nx, ny, nz, clear[row, column], tolerance):
                 scores[k] -= _REFUTED
-    return scores / len(spots)

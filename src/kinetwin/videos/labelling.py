@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetwin.compute import parallel_map
+from kinetwin.geometry.images import rows_and_columns
 from kinetwin.geometry.potts import smoothest_labels
 from kinetwin.geometry.rigid import dot, length
 from kinetwin.registration.overlap import DepthMap
@@ -33,8 +34,7 @@ class Labels:
 
     def at(self, pixels: np.ndarray) -> np.ndarray:
         """The labels at (N, 2) places in the depth map, x then y."""
-        columns, rows = (pixels / self.stride).astype(int).clip(0, np.array(self.grid.shape[::-1]) - 1).T
-        return self.grid[rows, columns]
+        return self.grid[rows_and_columns(pixels / self.stride, self.grid.shape)]
 
     def finer(self, other: "Labels") -> np.ndarray:
         """The grid at the size of another."""

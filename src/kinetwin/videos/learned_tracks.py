@@ -63,6 +63,5 @@ class LearnedTracks:
 
 
 def _is_on_surface(view: View, points: np.ndarray) -> np.ndarray:
-    pixels = np.nan_to_num(view.at(np.eye(4)).camera.project(points))
-    columns, rows = pixels.clip(0, np.array(view.keep.shape[::-1]) - 1).astype(int).T
+    rows, columns = view.at(np.eye(4)).camera.looked_up(points)
     return np.abs(view.depth_m[rows, columns] - points[:, 2]) < _ON_SURFACE * points[:, 2]

@@ -12,12 +12,8 @@ from kinetwin.videos.labelling import ARM, Labels
 from kinetwin.videos.rigidity import is_known, only_in
 from kinetwin.videos.tracks import Tracks
 
-_FRAMES, _SPOTS_PER_FRAME = 10, 40
+PATCH_FRAMES, _SPOTS_PER_FRAME = 10, 40
 _DOUBT = 0.08  # the share of a body that a keyframe may see through, if the pose is right
-
-
-def spread_frames(count: int, most: int = _FRAMES) -> list[int]:
-    return np.unique(np.linspace(0, count - 1, most).round().astype(int)).tolist()
 
 
 @dataclass(frozen=True)
@@ -28,10 +24,9 @@ class Patch:
     def under(tracks: Tracks, is_usable: np.ndarray, maps: Sequence[DepthMap]) -> "Patch":
         """Where the tracks are, in the usable keyframes that have most of them."""
         frames, spots = np.sort(tracks.frames[is_usable[tracks.frames]]), {}
-        for frame in np.unique(frames[np.linspace(0, len(frames) - 1, _FRAMES + 2).astype(int)[1:-1]]).tolist():
+        for frame in np.unique(frames[np.linspace(0, len(frames) - 1, PATCH_FRAMES + 2).astype(int)[1:-1]]).tolist():
             surface = maps[frame]
-            pixels = surface.view.camera.project(tracks.points[tracks.frames == frame])
-            columns, rows = pixels.clip(0, np.array(surface.view.keep.shape[::-1]) - 1).astype(int).T
+            rows, columns = surface.view.camera.looked_up(tracks.points[tracks.frames == frame])
             chosen = np.flatnonzero(surface.normals[rows, columns].any(1))
             chosen = chosen[:: 1 + len(chosen) // _SPOTS_PER_FRAME]
             spots[frame] = surface.spots(rows[chosen], columns[chosen])

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from kinetwin.captures.reading import read_video
+from kinetwin.compute import one_blas_thread
 from kinetwin.cutout.hints import Pick, box_region
 from kinetwin.geometry.rigid import invert
 from kinetwin.kinematics.links import Link, hinted
@@ -30,6 +31,7 @@ from kinetwin.videos.sights import sighted
 log = logging.getLogger(__name__)
 
 
+@one_blas_thread()
 def video(recording: str | os.PathLike[str], settings: VideoSettings | None = None) -> Twin:
     """Reconstruct an object from one video, with depth or without, in which its parts are moved.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from kinetwin.kinematics.links import poses_in
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
-from kinetwin.splats.training import Trainer, one_torch_thread
+from kinetwin.splats.training import Round, Trainer, one_torch_thread
 from kinetwin.surfaces.lighting import Lighting
 from kinetwin.twin.splats import Splats
 from kinetwin.videos.assignment import Assignment
@@ -24,8 +25,7 @@ from kinetwin.videos.settings import Stages
 from kinetwin.videos.sights import Sights
 
 _WEIGHT_STEPS, _KINEMATIC_STEPS = 40, 80
-_LAST_ROUNDS = (80, (1.0, 0.7)), (160, (0.7, 0.1))  # most steps, and the rates' range
-_SPLIT_SHARE = 0.15
+_LAST_ROUNDS = Round(80, (1.0, 0.7)), Round(160, (0.7, 0.1), splits=False)
 _SPARSITY, _ACCELERATION, _DEPTH_STABILITY = 0.01, 0.1, 1.0
 _POSE_RATE = 0.005  # surfel spacings a step: the geometric start is already close
 _LAST_TEMPERATURE = 0.1
@@ -75,8 +75,14 @@ class _Run:
         def posed(frame: int) -> tuple[Tensor, Tensor]:
             return assignment.posed(gaussians, bases.poses(frame), is_hard=False)
 
-        groups = [assignment.parameter_group(), self._pose_group(gaussians, bases.parameters)]
-        self._descend(gaussians, groups, posed, lambda _: _SPARSITY * assignment.entropy(), _WEIGHT_STEPS)
+        groups = [
+            *gaussians.parameter_groups(),
+            assignment.parameter_group(),
+            self._pose_group(gaussians, bases.parameters),
+        ]
+        render = self._renderer(gaussians, posed)
+        for _ in self._trainer.descend(groups, render, lambda _: _SPARSITY * assignment.entropy(), _WEIGHT_STEPS):
+            pass
 
     def jointed(self, gaussians: Gaussians, assignment: Assignment) -> Rig:
         """Stage 2. Each Gaussian moves with one part, and gradients pass straight through that choice."""
@@ -108,66 +114,39 @@ class _Run:
                 + _ACCELERATION * self.stages.acceleration * acceleration
             )
 
-        def cool(step: int) -> None:
-            assignment.temperature = _LAST_TEMPERATURE ** (step / _KINEMATIC_STEPS)
-
         groups = [assignment.parameter_group(), self._pose_group(gaussians, [*joints.parameters, nudges])]
-        self._descend(gaussians, groups, posed, penalty, _KINEMATIC_STEPS, after_step=cool)
+        render = self._renderer(gaussians, posed)
+        for step in self._trainer.descend([*gaussians.parameter_groups(), *groups], render, penalty, _KINEMATIC_STEPS):
+            assignment.temperature = _LAST_TEMPERATURE ** (step / _KINEMATIC_STEPS)
         links = joints.fitted()
         return replace(
             rig, T_camera_base=twisted(rig.T_camera_base, (units * nudges).double().numpy(force=True)), links=links
         )
 
     def finished(self, gaussians: Gaussians) -> Gaussians:
-        for index, (steps, rates) in enumerate(_LAST_ROUNDS, 1):
-            pulls = self._fit_appearance(gaussians, steps, rates)
-            gaussians = gaussians.densified(pulls, int(_SPLIT_SHARE * len(pulls)) * (index < len(_LAST_ROUNDS)))
-        return gaussians
-
-    def _fit_appearance(self, gaussians: Gaussians, steps: int, rates: tuple[float, float]) -> Tensor:
-        """Returns how hard the views pulled at each Gaussian."""
-        joints, pulls = (
-            Joints(self.sights.rig.links, self.size_m, gaussians.means.device),
-            torch.zeros_like(gaussians.means),
-        )
+        joints = Joints(self.sights.rig.links, self.size_m, gaussians.means.device)
         with torch.no_grad():
             poses = {frame: joints.poses(frame) for frame in self.sights.views}
 
-        def note(_: int) -> None:
-            pulls.add_(0 if gaussians.means.grad is None else gaussians.means.grad.abs())
+        def fitted(gaussians: Gaussians, round_: Round) -> Gaussians:
+            render = self._renderer(gaussians, lambda frame: gaussians.posed(poses[frame]))
+            return self._trainer.densifying(gaussians, [], render, lambda _: gaussians.means.new_zeros(()), round_)
 
-        self._descend(
-            gaussians,
-            [],
-            lambda frame: gaussians.posed(poses[frame]),
-            lambda _: pulls.new_zeros(()),
-            steps,
-            rates,
-            note,
-        )
-        return pulls.sum(1)
+        return reduce(fitted, _LAST_ROUNDS, gaussians)
 
-    def _descend(
-        self,
-        gaussians: Gaussians,
-        groups: list[dict[str, object]],
-        posed: Callable[[int], tuple[Tensor, Tensor]],
-        penalty: Callable[[Target], Tensor],
-        steps: int,
-        rates: tuple[float, float] = (1.0, 1.0),
-        after_step: Callable[[int], None] = lambda _: None,
-    ) -> None:
+    @cached_property
+    def _trainer(self) -> Trainer:
         targets = [Target.of(frame, view) for frame, view in self.sights.of_object().items() if view.keep.any()]
-        gains = {
-            one.state: gaussians.gains(self.lighting, poses_in(self.sights.rig.links, one.state)) for one in targets
-        }
+        return Trainer(targets, self.size_m, self.rng)
 
-        def render(target: Target) -> Tensor:
-            return gaussians.render_at(*posed(target.state), target.view.camera, gains[target.state])
+    def _renderer(
+        self, gaussians: Gaussians, posed: Callable[[int], tuple[Tensor, Tensor]]
+    ) -> Callable[[Target], Tensor]:
+        @cache
+        def gains(frame: int) -> Tensor:
+            return gaussians.gains(self.lighting, poses_in(self.sights.rig.links, frame))
 
-        trainer = Trainer(targets, self.size_m, self.rng)
-        for step in trainer.descend([*gaussians.parameter_groups(), *groups], render, penalty, steps, rates):
-            after_step(step)
+        return lambda target: gaussians.render_at(*posed(target.state), target.view.camera, gains(target.state))
 
     def _pose_group(self, gaussians: Gaussians, parameters: list[Tensor]) -> dict[str, object]:
         return {"params": parameters, "lr": _POSE_RATE * gaussians.spacing_m / self.size_m}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetwin.compute import kernel
+from kinetwin.compute import kernel, lean_kernel
 from kinetwin.geometry.trajectories import twisted
 from kinetwin.videos.tracks import Tracks
 
@@ -62,7 +62,7 @@ def each_refitted(tracks: Tracks, poses: np.ndarray) -> np.ndarray:
     return twisted(poses, -np.linalg.solve(blocks + damping * np.eye(6), gradient[..., None])[..., 0])
 
 
-@kernel
+@lean_kernel
 def _sighted(
     T: np.ndarray, place: np.ndarray, seen: np.ndarray, errors: np.ndarray, is_robust: bool, out: np.ndarray
 ) -> float:
@@ -83,7 +83,7 @@ def _sighted(
     return across2 + min(along2, _WORST_DEPTH**2)
 
 
-@kernel
+@lean_kernel
 def _add_to_place(T: np.ndarray, out: np.ndarray, weight: float, system: np.ndarray) -> None:
     """Add a sighting to the 3x3 Hessian of a track's place, and to the gradient in its fourth column."""
     for i in range(3):

@@ -11,7 +11,7 @@ from kinetwin.compute import parallel_map
 from kinetwin.geometry import rigid
 from kinetwin.geometry.sampling import Sampling
 from kinetwin.geometry.surfels import Surfels, surfels_of
-from kinetwin.geometry.views import View
+from kinetwin.geometry.views import View, spread_over
 from kinetwin.registration.consensus import sides_of_edges
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.arms import without_hands
@@ -20,7 +20,6 @@ from kinetwin.videos.drawers import Drawers
 from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.labelling import NOTHING, STRAY, Labels, label_frames
 from kinetwin.videos.mechanism import Mechanism
-from kinetwin.videos.patches import spread_frames
 from kinetwin.videos.rig import Rig
 
 _FUSED_FRAMES = 40
@@ -72,7 +71,7 @@ class Sights:
 
 
 def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sights:
-    rig, frames = mechanism.rig, spread_frames(len(witnesses), _FUSED_FRAMES)
+    rig, frames = mechanism.rig, spread_over(len(witnesses), _FUSED_FRAMES)
     grids = label_frames(
         witnesses,
         frames,

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinetwin.geometry.views import spread_over
 from kinetwin.videos.bases import Basis
 from kinetwin.videos.labelling import Labels, label_frames
 from kinetwin.videos.parts import Part, PartMaker
-from kinetwin.videos.patches import Patch, spread_frames
+from kinetwin.videos.patches import PATCH_FRAMES, Patch
 from kinetwin.videos.plausibility import is_mounted, slide_alike, touches
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import is_known, only_in
@@ -57,7 +58,7 @@ class Tree:
 
     def labels(self) -> dict[int, Labels]:
         """Of a few keyframes, without the arms."""
-        frames = spread_frames(len(self.changes))
+        frames = spread_over(len(self.changes), PATCH_FRAMES)
         grids = label_frames(self._witnesses, frames, self.rig.bodies, 2, self.rig.still)
         return {frame: own.without_arms(self.changes[frame]) for frame, own in zip(frames, grids, strict=True)}
 
@@ -111,7 +112,7 @@ class Tree:
     def _surface(self, part: Part, poses: np.ndarray) -> Patch | None:
         """None for an arm. Taken where the part is tracked: a value by depth alone may be off, and refute rims."""
         tracked, label, maps = np.flatnonzero(part.is_tracked), len(self.rig.bodies), self._witnesses.maps
-        frames = tracked[spread_frames(len(tracked))].tolist()
+        frames = tracked[spread_over(len(tracked), PATCH_FRAMES)].tolist()
         bodies = np.array([*self.rig.bodies, only_in(part.is_tracked, poses)])
         labels = dict(zip(frames, label_frames(self._witnesses, frames, bodies, 2, self.rig.still), strict=True))
         if self.is_arm(Patch.of_label(labels, label, maps, 100, self._rng), 2 * _ARM_SHARE):

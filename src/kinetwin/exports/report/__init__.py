@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kinetwin.compute import parallel_map
 from kinetwin.exports.links import Link
 from kinetwin.exports.pages import template
 from kinetwin.exports.report.figures import axis_lines, chart_points, rendering
@@ -16,10 +17,10 @@ from kinetwin.units import amount
 
 
 def report(twin: Twin, links: list[Link]) -> bytes:
+    renderings = parallel_map(lambda frame: rendering(twin, frame), twin.frames)
     frames = [
         {"frame": frame, "rendering": jpeg(picture), "outline": outline, "axes": axis_lines(twin, frame)}
-        for frame in twin.frames
-        for picture, outline in [rendering(twin, frame)]
+        for frame, (picture, outline) in zip(twin.frames, renderings, strict=True)
     ]
     page = template(__name__, "report.html").render(
         amount=amount,

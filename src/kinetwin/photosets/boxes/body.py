@@ -85,7 +85,7 @@ def with_legs(box: Box, outline: np.ndarray, changes: Changes, up: np.ndarray) -
     """Down to the lowest of the outline. The legs are carved from it later."""
     axis, prices = np.abs(box.axes @ up).argmax(), np.nan_to_num(_AIR_PRICE * (1 - outline) - outline)
     down = np.outer([box.axes[axis] @ up > 0, box.axes[axis] @ up < 0], np.eye(3)[axis]) * [[-1], [1]]
-    lengths = np.linspace(0, 3 * np.ptp(box.ends, axis=0).max(), 150)
+    lengths = np.linspace(0, 3 * box.sides.max(), 150)
     return min(
         (replace(box, ends=box.ends + one * down) for one in lengths), key=lambda one: _price(one, prices, changes)
     )

@@ -40,7 +40,6 @@ class Edges:
     def along(self, box: Box) -> float:
         """0 to 1, over the edges of the faces that the camera sees."""
         is_seen = (((_POINTS == 0) & (box.ends[0] > 0)) | ((_POINTS == 1) & (box.ends[1] < 0))).any(1)
-        points = (box.ends[0] + _POINTS[is_seen] * np.ptp(box.ends, axis=0)) @ box.axes
-        pixels = np.nan_to_num(self.grid.project(points)).clip(0, [self.grid.width - 1, self.grid.height - 1])
-        maps, (columns, rows) = np.abs(box.axes @ self.axes.T).argmax(1)[_AXES[is_seen]], pixels.astype(int).T
+        points = (box.ends[0] + _POINTS[is_seen] * box.sides) @ box.axes
+        maps, (rows, columns) = np.abs(box.axes @ self.axes.T).argmax(1)[_AXES[is_seen]], self.grid.looked_up(points)
         return float(self.nearness[maps, rows, columns].sum() / max(len(maps), 1))

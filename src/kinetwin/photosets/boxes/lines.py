@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 from kinetwin.geometry import rigid
+from kinetwin.geometry.images import rows_and_columns
 from kinetwin.geometry.views import Camera
 
 USUAL_FOCAL, _FOCAL_SLACK = 1.1, 0.4  # of the longer side, and of its logarithm
@@ -61,6 +62,6 @@ def line_segments(photo: np.ndarray) -> np.ndarray:
     is_near = cv2.dilate(mask, np.ones((5, 5), np.uint8))
     found = [cv2.createLineSegmentDetector().detect(image)[0] for image in (grey, photo[..., 3].copy())]
     segments = np.concatenate([np.empty((0, 2, 2)), *(one.reshape(-1, 2, 2) for one in found if one is not None)]) + 0.5
-    columns, rows = segments.astype(int).clip(0, np.array(mask.shape[::-1]) - 1).T
+    rows, columns = rows_and_columns(segments, mask.shape)
     is_long = rigid.length(segments[:, 1] - segments[:, 0]) > _SHORTEST * max(cv2.boundingRect(mask)[2:])
     return segments[is_near[rows, columns].all(0) & is_long]

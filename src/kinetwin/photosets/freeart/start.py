@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from scipy.spatial import ConvexHull, KDTree
 
 from kinetwin.errors import KinetwinError
@@ -20,7 +19,6 @@ from kinetwin.photosets.boxes.fit import fit_boxes
 from kinetwin.photosets.freeart.joints import SLACK, Matches
 from kinetwin.photosets.freeart.matching import Matcher
 from kinetwin.photosets.trellis.condition import SIDE_PX
-from kinetwin.splats.rasteriser import rasterise
 from kinetwin.twin.splats import Splats
 
 log = logging.getLogger(__name__)
@@ -118,9 +116,7 @@ def best_start(candidates: Sequence[list[Link]], states: States) -> list[Link]:
 
 
 def _drawn(splats: Splats, camera: Camera) -> View:
-    columns = splats.means, splats.quaternions, splats.scales, splats.opacities, splats.colours
-    means, quaternions, scales, opacities, colours = map(torch.tensor, columns)
-    image = rasterise(means, quaternions, scales, opacities, colours, camera).numpy()
+    image = splats.drawn(camera)
     colour = np.ascontiguousarray((255 * image[:3].clip(0, 1)).astype(np.uint8).transpose(1, 2, 0))
     return View(camera, image[3] / np.maximum(image[4], 1e-6), colour, image[4] > 0.9)
 

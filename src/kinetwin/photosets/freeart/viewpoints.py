@@ -29,9 +29,7 @@ def viewpoint(surfels: Surfels, photo: np.ndarray) -> Camera:
     def drawn(T_camera_world: np.ndarray) -> np.ndarray:
         local, image = rigid.apply(T_camera_world, some.points), np.zeros(small.shape)
         order = np.argsort(-local[:, 2])
-        columns, rows = (
-            np.nan_to_num(lens.project(local[order])).clip(0, [lens.width - 1, lens.height - 1]).astype(int).T
-        )
+        rows, columns = lens.looked_up(local[order])
         image[rows, columns] = np.column_stack([some.colours[order], np.ones(len(order))])
         return image
 

@@ -1,14 +1,13 @@
 """ArtPro's two uses of collision: to correct a motion, and as a loss."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.boxes import box_axes
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.boxes import Box
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.twin.splats import Splats
 
@@ -18,20 +17,9 @@ _NEIGHBOURS = 32
 _GRID = (np.indices((10, 10, 10)).reshape(3, -1).T + 0.5) / 10
 
 
-@dataclass(frozen=True)
-class Box:
-    axes: np.ndarray  # (3, 3) rows
-    low: np.ndarray
-    high: np.ndarray
-
-    @staticmethod
-    def around(body: Surfels) -> "Box":
-        axes = box_axes(body)
-        return Box(axes, *np.quantile(body.points @ axes.T, [0.005, 0.995], axis=0))
-
-    def overlap_m3(self, other: "Box", T_other_own: np.ndarray) -> float:
-        local = rigid.apply(T_other_own, (self.low + _GRID * (self.high - self.low)) @ self.axes) @ other.axes.T
-        return float(np.all((local > other.low) & (local < other.high), axis=1).mean() * np.prod(self.high - self.low))
+def _overlap_m3(own: Box, other: Box, T_other_own: np.ndarray) -> float:
+    local = rigid.apply(T_other_own, (own.ends[0] + _GRID * own.sides) @ own.axes) @ other.axes.T
+    return float(np.all((local > other.ends[0]) & (local < other.ends[1]), axis=1).mean() * np.prod(own.sides))
 
 
 def without_collisions(links: list[Link], boxes: list[Box], size_m: float) -> list[Link]:
@@ -41,8 +29,8 @@ def without_collisions(links: list[Link], boxes: list[Box], size_m: float) -> li
         poses = poses_in(links, state)[1:]
         for own, other in permutations(range(len(links)), 2):
             relative = rigid.invert(poses[other]) @ poses[own]
-            growth_m3 = boxes[own].overlap_m3(boxes[other], relative) - boxes[own].overlap_m3(boxes[other], np.eye(4))
-            if growth_m3 > _GROWTH * size_m**3:
+            now_m3, before_m3 = (_overlap_m3(boxes[own], boxes[other], T) for T in (relative, np.eye(4)))
+            if now_m3 - before_m3 > _GROWTH * size_m**3:
                 corrected[own] = _corrected(links[own], boxes[own], boxes[other])
     return corrected
 
@@ -51,8 +39,8 @@ def _corrected(link: Link, box: Box, obstacle: Box) -> Link:
     """A slide loses its component towards the obstacle. A hinge that hardly turns starts again on an edge."""
     axis = link.joint.axis
     if link.joint.type == "prismatic":
-        between = ((obstacle.low + obstacle.high) @ obstacle.axes - (box.low + box.high) @ box.axes) / 2
-        towards = box.axes[np.argmax(np.abs(box.axes @ between) / (box.high - box.low + 1e-9))]
+        between = obstacle.ends.mean(0) @ obstacle.axes - box.ends.mean(0) @ box.axes
+        towards = box.axes[np.argmax(np.abs(box.axes @ between) / (box.sides + 1e-9))]
         rest = axis - towards * (axis @ towards)
         if rigid.length(rest) < 0.1:
             return link

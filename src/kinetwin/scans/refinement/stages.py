@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from kinetwin.captures.capture import Capture
+from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.observation import AGREEING_COSINE, Observation
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.scans.mechanism import Mechanism
-from kinetwin.scans.refinement.collisions import Box, collision_weights, without_collisions
+from kinetwin.scans.refinement.collisions import collision_weights, without_collisions
 from kinetwin.scans.refinement.fields import Fields
 from kinetwin.scans.refinement.merging import find_merge, merged
 from kinetwin.scans.refinement.scene import Judge, Seeds, seeds_of, targets_of
@@ -19,7 +20,7 @@ from kinetwin.scans.settings import Stages
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
-from kinetwin.splats.training import Trainer, one_torch_thread
+from kinetwin.splats.training import Round, Trainer, one_torch_thread
 from kinetwin.surfaces.lighting import Lighting
 from kinetwin.twin.splats import Splats
 
@@ -27,8 +28,7 @@ log = logging.getLogger(__name__)
 
 _CHAMFER, _COLLISION = 0.5, 0.02
 _LOOSE_STEPS, _STRICT_STEPS = 30, 20  # of a cycle, before and after the joints are held to their types
-_LAST_ROUNDS = (60, (1.0, 1.0)), (100, (1.0, 0.7)), (200, (0.7, 0.1))  # most steps, and the rates' range
-_SPLIT_SHARE = 0.15
+_LAST_ROUNDS = Round(60, (1.0, 1.0)), Round(100, (1.0, 0.7)), Round(200, (0.7, 0.1), splits=False)
 _JOINT_RATE = 0.01  # surfel spacings a step: the geometric start is already close
 
 
@@ -99,7 +99,6 @@ class _Run:
 
         parts = seeds.parts.copy()
         parts[fields.members] = fields.shares().probabilities.argmax(1).numpy(force=True)
-        log.debug("%d Gaussians were in doubt, and %d changed part", len(fields.members), np.sum(parts != seeds.parts))
         if len(np.unique(parts)) <= len(links):  # whether a part exists is for merging to decide
             parts = seeds.parts
         labels = self._relabelled(mechanism.labels, links, seeds, parts)
@@ -110,19 +109,14 @@ class _Run:
     def finished(self, mechanism: Mechanism, gaussians: Gaussians) -> tuple[Mechanism, Gaussians]:
         """Joints move in the first round only, so that the Gaussians end up fitted to the joints that are kept."""
         links, judge = mechanism.links, Judge(mechanism, self.states, self.trainer.rng)
-        for index, (steps, rates) in enumerate(_LAST_ROUNDS):
+        for index, round_ in enumerate(_LAST_ROUNDS):
             joints = Joints(links, self.trainer.size_m, self.device)
-            pulls = self._fit_appearance(gaussians, joints, steps, rates, moves_joints=index == 0)
+            gaussians = self._fit_appearance(gaussians, joints, round_, moves_joints=index == 0)
             if index == 0:
                 links = judge.better(links, joints.fitted())
-            is_last = index == len(_LAST_ROUNDS) - 1
-            gaussians = gaussians.densified(pulls, 0 if is_last else int(_SPLIT_SHARE * len(pulls)))
         return replace(mechanism, links=links), gaussians
 
-    def _fit_appearance(
-        self, gaussians: Gaussians, joints: Joints, steps: int, rates: tuple[float, float], moves_joints: bool
-    ) -> Tensor:
-        """Returns how hard the views pulled at each Gaussian."""
+    def _fit_appearance(self, gaussians: Gaussians, joints: Joints, round_: Round, moves_joints: bool) -> Gaussians:
         weights = torch.zeros_like(gaussians.opacities)
         if self.stages.collisions:
             weights = weights.new_tensor(collision_weights(gaussians.splats(), joints.links, 0.7 * gaussians.spacing_m))
@@ -133,13 +127,10 @@ class _Run:
         def render(target: Target) -> Tensor:
             return gaussians.render(joints.poses(target.state), target.view.camera, gains[target.state])
 
-        groups, pulls = [*gaussians.parameter_groups(), self._joint_group(joints)], torch.zeros_like(gaussians.means)
-        for _ in self.trainer.descend(
-            groups, render, lambda _: _COLLISION * (weights @ gaussians.opacities), steps, rates
-        ):
-            if (gradient := gaussians.means.grad) is not None:
-                pulls += gradient.abs()
-        return pulls.sum(1)
+        def penalty(_: Target) -> Tensor:
+            return _COLLISION * (weights @ gaussians.opacities)
+
+        return self.trainer.densifying(gaussians, [self._joint_group(joints)], render, penalty, round_)
 
     def _gains(self, gaussians: Gaussians, links: list[Link]) -> list[Tensor]:
         return [gaussians.gains(self.lighting, poses_in(links, state)) for state in range(len(self.states))]

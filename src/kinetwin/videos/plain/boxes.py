@@ -129,7 +129,7 @@ def _hollow(box: Box, opening: tuple[int, int]) -> Mesh:
     walls = []
     for axis, end in (side for side in np.ndindex(3, 2) if side != opening):
         ends = box.ends.copy()
-        ends[1 - end, axis] = ends[end, axis] + (1 - 2 * end) * _WALL * np.ptp(box.ends, axis=0).max()
+        ends[1 - end, axis] = ends[end, axis] + (1 - 2 * end) * _WALL * box.sides.max()
         walls.append(_solid(replace(box, ends=ends)))
     return Mesh.joined(walls)
 

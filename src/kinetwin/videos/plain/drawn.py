@@ -6,11 +6,10 @@ import numpy as np
 
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.geometry.views import View
+from kinetwin.geometry.views import View, spread_over
 from kinetwin.surfaces.drawing import visible_faces
 from kinetwin.surfaces.mesh import Mesh, surfels_on
 from kinetwin.videos.labelling import NOTHING
-from kinetwin.videos.patches import spread_frames
 from kinetwin.videos.plain.skin import skin_in
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.sights import Sights
@@ -29,7 +28,7 @@ def drawn(shapes: list[Mesh], rig: Rig, views: list[View]) -> tuple[list[View], 
         parts[keep] = owners[faces]
         return replace(views[frame], depth_m=depth_m.astype(np.float32), keep=keep), parts
 
-    results, frames = parallel_map(one, range(len(views))), spread_frames(len(views), _FRAMES)
+    results, frames = parallel_map(one, range(len(views))), spread_over(len(views), _FRAMES)
     hands = _hands([results[frame][0] for frame in frames])
     parts = {
         frame: np.where(hand, np.int8(NOTHING), results[frame][1]) for frame, hand in zip(frames, hands, strict=True)

@@ -28,8 +28,7 @@ def fitted_to_motion(
 
     The box's second axis points away from the hinge, and its face there stays.
     """
-    shrink, travels = _SIDE_PX / max(camera.width, camera.height), rig.links[part - 1].travels
-    camera = camera.resized(round(shrink * camera.width), round(shrink * camera.height))
+    camera, travels = camera.within(_SIDE_PX), rig.links[part - 1].travels
     rows, columns = np.indices((camera.height, camera.width)).reshape(2, -1)
     rays = camera.unproject(rows, columns, np.ones(len(rows)))
 
@@ -49,8 +48,7 @@ def fitted_to_motion(
     prices = dict(zip(frames, _SKIN_PRICE * skins * (skins.mean() < _MOST_SKIN), strict=True))
 
     def unlikeness(poses: np.ndarray, frame: int, other: int, points: np.ndarray, own: np.ndarray) -> np.ndarray:
-        pixels = np.nan_to_num(camera.project(rigid.apply(poses[other] @ rigid.invert(poses[frame]), points)))
-        columns, rows = pixels.clip(0, [camera.width - 1, camera.height - 1]).astype(int).T
+        rows, columns = camera.looked_up(rigid.apply(poses[other] @ rigid.invert(poses[frame]), points))
         return np.minimum(cv2.absdiff(colours[other][rows, columns], own) @ np.ones(3) / _UNLIKE, 1)
 
     def moving_with(trial: Box) -> float:
@@ -67,14 +65,12 @@ def fitted_to_motion(
         return total / area_px
 
     def worth(trial: Box) -> float:
-        held = np.all(
-            np.abs(points @ trial.axes.T - trial.ends.mean(0)) < np.ptp(trial.ends, axis=0) / 2 + 0.03 * size, 1
-        )
+        held = np.all(np.abs(points @ trial.axes.T - trial.ends.mean(0)) < trial.sides / 2 + 0.03 * size, 1)
         edged = [_edged(colours[f], camera.project(trial.moved(rig.poses[part, f]).corners()), 1) for f in frames]
         return float(moving_with(trial) + _TRACKS_WORTH * held.mean() + _EDGES_WORTH * np.mean(edged))
 
     area_px = 1 + sum(np.isfinite(box.moved(rig.poses[part, frame]).depths(rays)).sum() for frame in frames)
-    size = np.ptp(box.ends, axis=0).max()
+    size = box.sides.max()
     best = worth(box)
     for step in _STEPS:
         for end, axis in (0, 0), (1, 0), (1, 1), (0, 2), (1, 2):

@@ -53,8 +53,7 @@ def from_plain(
     solution = solve(clip, most, rng)
     solution = solution.scaled(_DISTANCE_M / np.median(solution.points(1)[:, 2]))
     full = clip.camera(solution.zoom, np.eye(4))
-    shrink = min(_DEPTH_SIDE_PX / max(full.width, full.height), 1)
-    camera = full.resized(round(shrink * full.width), round(shrink * full.height))
+    camera = full.within(_DEPTH_SIDE_PX)
 
     if depths_m := aligned_depths(prior, clip, solution, camera) if prior else _measured(clip, solution, camera):
         views = _views(clip, solution, depths_m, camera)
@@ -122,8 +121,7 @@ def _measured(clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray
     bodies = [Body(T, own) for T, own in zip(rig.poses, [np.vstack([still, swept[::50]]), *points], strict=True)]
     depths_m, found = stereo_depths(clip.pictures, camera, bodies), []
     for tracks in solution.tracks[1:]:
-        pixels = camera.project(tracks.points / [solution.zoom, solution.zoom, 1]).astype(int)
-        columns, rows = pixels.clip(0, [camera.width - 1, camera.height - 1]).T
+        rows, columns = camera.looked_up(tracks.points / [solution.zoom, solution.zoom, 1])
         found += [
             depths_m[frame][row, column] > 0
             for frame, row, column in zip(tracks.frames[::10], rows[::10], columns[::10], strict=True)

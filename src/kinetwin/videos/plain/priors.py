@@ -97,9 +97,7 @@ def aligned_depths(prior: DepthPrior, clip: Clip, solution: Solution, camera: Ca
                 for T, (tracks, own) in zip(solution.rig.poses[:, frame], seen, strict=True)
             ]
         )
-        columns, rows = (
-            np.nan_to_num(camera.project(points)).clip(0, [camera.width - 1, camera.height - 1]).astype(int).T
-        )
+        rows, columns = camera.looked_up(points)
         if (is_known := np.isfinite(values[rows, columns])).sum() >= _FEWEST_POINTS:
             line = _line(values[rows, columns][is_known], 1 / points[is_known, 2])
         depths_m.append((values, line))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetwin.compute import kernel
+from kinetwin.compute import kernel, lean_kernel
 from kinetwin.videos.tracks import Tracks
 
 _OUTLIER_PX = 1.5
@@ -65,7 +65,7 @@ def _places(found: np.ndarray) -> Places:
     return Places(found[:, :3], found[:, 3], found[:, 4].astype(int), found[:, 5], float(found[:, 6].sum()))
 
 
-@kernel
+@lean_kernel
 def _relate(T: np.ndarray, anchor: np.ndarray, out: np.ndarray) -> None:
     """The top of T times the inverse of the anchor."""
     for i in range(3):
@@ -74,7 +74,7 @@ def _relate(T: np.ndarray, anchor: np.ndarray, out: np.ndarray) -> None:
         out[i, 3] = T[i, 3] - out[i, 0] * anchor[0, 3] - out[i, 1] * anchor[1, 3] - out[i, 2] * anchor[2, 3]
 
 
-@kernel
+@lean_kernel
 def _project(
     M: np.ndarray, u: float, v: float, nearness: float, seen: np.ndarray, pixel: float, zoom: float, rows: np.ndarray
 ) -> float:
@@ -95,7 +95,7 @@ def _project(
     return float(rows[0, 7] ** 2 + rows[1, 7] ** 2)
 
 
-@kernel
+@lean_kernel
 def _whiten(H: np.ndarray, values: np.ndarray) -> None:
     """Apply the inverse of H's lower Cholesky factor, which H already holds, to three rows."""
     for k in range(values.shape[1]):
@@ -104,7 +104,7 @@ def _whiten(H: np.ndarray, values: np.ndarray) -> None:
         values[2, k] = (values[2, k] - H[2, 0] * values[0, k] - H[2, 1] * values[1, k]) / H[2, 2]
 
 
-@kernel
+@lean_kernel
 def _factor(H: np.ndarray) -> None:
     for i in range(3):
         for j in range(i + 1):

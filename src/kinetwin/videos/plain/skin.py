@@ -28,7 +28,7 @@ def is_skin(colours: np.ndarray) -> np.ndarray:
 def on_skin(tracks: Tracks, pictures: list[np.ndarray], camera: Camera) -> np.ndarray:
     """Per track, by its colour in the middle of its life."""
     middles = (tracks.starts[:-1] + tracks.starts[1:]) // 2
-    columns, rows = camera.project(tracks.points[middles]).astype(int).clip(0, [camera.width - 1, camera.height - 1]).T
+    rows, columns = camera.looked_up(tracks.points[middles])
     colours = [
         pictures[frame][row, column] for frame, row, column in zip(tracks.frames[middles], rows, columns, strict=True)
     ]

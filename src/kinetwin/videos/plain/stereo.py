@@ -93,7 +93,7 @@ def _swept(
     shift_px = camera.fx * widest_rad * local[:, 2].mean() * (1 / near_m - 1 / far_m)
     nearnesses = np.linspace(1 / far_m, 1 / near_m, int(np.clip(shift_px / _STEP_PX, 5, _MOST_PLANES)))
 
-    K = np.array([[camera.fx, 0, camera.cx - 0.5], [0, camera.fy, camera.cy - 0.5], [0, 0, 1]])
+    K = camera.matrix
     rays, own = np.linalg.inv(K) @ [[1, 0, left], [0, 1, top], [0, 0, 1]], np.ascontiguousarray(patterns[frame][window])
     motions, scores = body.poses @ rigid.invert(body.poses[frame]), np.empty((len(nearnesses), *own.shape), np.float32)
 
