@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/kinetwin demo --overwrite
 
+# With two processes on two cores, PyTorch's own threads would only spin.
 test: install
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 test-gpu: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cuda]'

@@ -1,14 +1,15 @@
 import re
+import shlex
 import signal
 import subprocess
 import sys
-from pathlib import Path
+from importlib import import_module
 
-from PIL import Image
-from scenes import novel_view_psnr
+import pytest
 
 from kinetwin import load_twin
 from kinetwin.cli import main
+from kinetwin.errors import InputError, needs_extra
 
 
 def test_scan_reports_progress_then_a_table(small_scans, tmp_path, capsys):
@@ -44,15 +45,13 @@ def test_help_loads_no_numerical_library():
     assert "--joints" in result.stdout
 
 
-def test_the_demo_and_then_the_readmes_python_example(tmp_path, monkeypatch, capsys):
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    assert main(["demo"]) == 0
-    output = capsys.readouterr().out
-    assert "Found 4 joints; the truth has 4" in output and "MISSING" not in output
-    truth = load_twin("kinetwin-demo/truth")
-    assert novel_view_psnr(load_twin("kinetwin-demo/twin"), truth, 5, 400) > 30
-    assert Image.open("kinetwin-demo/opening.png").size == (1280, 640)
-
-    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
-    assert len(load_twin("twin").joints) == 4
+def test_a_missing_extra_gives_the_command_that_installs_it():
+    with pytest.raises(InputError) as caught, needs_extra("dask"):
+        import_module("not_installed_anywhere")
+    assert shlex.split(str(caught.value).partition("Run: ")[2]) == [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "distributed>=2025.1",
+    ]

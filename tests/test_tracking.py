@@ -18,6 +18,7 @@ from kinetwin.videos.drawers import _outline
 from kinetwin.videos.flow import Follower, Look
 from kinetwin.videos.joints import fit_both_types
 from kinetwin.videos.keyframes import Keyframes
+from kinetwin.videos.parts import linked_stretch
 from kinetwin.videos.plain.cameras import find_cameras
 from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
 from kinetwin.videos.rig import Rig
@@ -163,3 +164,11 @@ def test_rays_alone_give_the_cameras_and_the_focal_length():
     sight = find_cameras(tracks_of(rays, 0.002), len(cameras))
     assert sight.zoom == pytest.approx(1.15, rel=0.02)
     assert rigid.angle_of(rigid.invert(sight.poses[-1]) @ cameras[-1] @ rigid.invert(cameras[0])) < np.radians(0.5)
+
+
+@pytest.mark.parametrize(("bridging", "first"), [(2, 12), (5, 0)])
+def test_values_are_trusted_across_a_gap_only_if_tracks_span_it(bridging, first):
+    seen = [np.r_[:bridging, 10:20]] * 10 + [np.arange(1)] * 2 + [np.r_[:bridging, 20:30]] * 18
+    tracks = Tracks.of([Sightings(ids, np.ones((len(ids), 3)), np.ones((len(ids), 2))) for ids in seen])
+    is_tracked = np.array([len(ids) > 4 for ids in seen])
+    assert np.array_equal(linked_stretch(tracks, is_tracked), is_tracked & (np.arange(30) >= first))

@@ -71,12 +71,15 @@ class PartMaker:
         fit, free = fits[best], typical_misfit(some, basis.poses)
         if misfits[best] > 2 * max(self.allowed, free):
             return None
+        is_tracked = _is_tracked(some, fit)
+        is_tracked = linked_stretch(some, is_tracked) if best == "revolute" else is_tracked
+        patch = Patch({frame: spots for frame, spots in patch.spots.items() if is_tracked[frame]} or patch.spots)
         # Until its own joint moves, a part that this one carries is tracked as a piece of it.
         patch = patch.without_refuted(self.witnesses, fit.poses(above))
         if reach_m(fit, patch.on(fit.poses(above))[:, :3]) < LEAST_MOTION * self.witnesses.tolerance_m:
             return None
         margin = 2 * (1 - misfits[best] / misfits[OTHER_TYPE[best]])
-        return self._followed(Part(parent, above, fit, _is_tracked(some, fit), patch, fits[OTHER_TYPE[best]], margin))
+        return self._followed(Part(parent, above, fit, is_tracked, patch, fits[OTHER_TYPE[best]], margin))
 
     def completed(self, part: Part, basis: Basis, surface: Patch) -> Part:
         """By all its tracks and surface. A basis may have had one face of it, or one stretch of its motion."""
@@ -138,6 +141,19 @@ def reach_m(fit: JointFit | Link, points: np.ndarray) -> float:
         fit.joint.at_each(np.array([np.nanmin(fit.travels), np.nanmean(fit.travels), np.nanmax(fit.travels)])), points
     )
     return float(rigid.length(np.diff(ends, axis=0)).sum(0).max(initial=0))
+
+
+def linked_stretch(tracks: Tracks, is_tracked: np.ndarray) -> np.ndarray:
+    """The best seen of the stretches that no tracks join.
+
+    A lid that turns edge-on has other tracks afterwards, and nothing in them says how far it went in between.
+    """
+    frames = np.flatnonzero(is_tracked)
+    firsts, lasts = tracks.frames[tracks.starts[:-1]], tracks.frames[tracks.starts[1:] - 1]
+    links = ((firsts[:, None] <= frames[:-1]) & (lasts[:, None] >= frames[1:])).sum(0)
+    stretches = np.r_[0, np.cumsum((links < _FEWEST_ANCHORS) & (np.diff(frames) > 1))]
+    best = np.bincount(stretches, np.bincount(tracks.frames)[frames]).argmax()
+    return np.isin(np.arange(len(is_tracked)), frames[stretches == best])
 
 
 def _is_tracked(tracks: Tracks, fit: JointFit) -> np.ndarray:
