@@ -52,6 +52,8 @@ def wait_for(condition):
         "tür;Scan;shut;open;TRUE;2,5;revolute,prismatic;\r\n\r\nb;video;a.mp4\r\n;;;;;;;\r\n",
         "sep=;\nmethod;name;inputs;inputs;--fast;mass;joints;notes;seed\n"
         'scan;tu\u0308r;Shut;open;yes;2.5;revolute,prismatic;"two\nlines; more";0\nvideo;b;;a.mp4',
+        "Jobs\nMade on,Monday\nname,method,input2,input1,fast,mass,joints,owner\n"
+        'tür,scan,open,Shut,1,2.5,"revolute,prismatic",me\nb,video,a.mp4',
         CLEAN.replace(",", "\t").replace("e\tp", "e,p").replace("\n", "\r"),
         "\n\n" + CLEAN.replace(",", ", ").replace("e, p", "e,p"),
     ],
@@ -78,6 +80,7 @@ def test_a_spreadsheets_manifest_reads_like_a_clean_one(tmp_path, text):
         (CLEAN.replace("video", "movie"), "not 'movie'"),
         (CLEAN.replace("open", ""), "line 2: scan takes two"),
         (CLEAN.replace("2.5", '"2,500"'), "mass is '2,500'"),
+        ("name;method;input;density\na;video;a.mp4;1.200", "may be in thousands"),
         (CLEAN.replace("2.5", "-1"), "--mass must be"),
         (CLEAN.replace('"', ""), "'prismatic' stands under no heading"),
         ("name,method,input,prior\na,video,a.mp4,boxes", "video has no option prior"),

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import logging
 import re
 import unicodedata
 from dataclasses import fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,13 @@ from kinetwin.batches.jobs import INDEX, METHODS, RESULTS, Job
 from kinetwin.captures.files import find, open_location, read_bytes
 from kinetwin.errors import InputError
 
+log = logging.getLogger(__name__)
+
 MOST_BYTES = 4 * 2**20
 _VALIDATORS = {method: TypeAdapter(settings) for method, settings in METHODS.items()}
 _OPTIONS = {method: {field.name: field for field in fields(settings)} for method, settings in METHODS.items()}
-_INPUT = re.compile(r"inputs?_?\d*")
+_COLUMNS = {"name", "method", *(name for options in _OPTIONS.values() for name in options)}
+_INPUT = re.compile(r"inputs?_?(\d{0,9})")
 _NAME = re.compile(r"(?![._])[^\x00-\x1f\x7f/\\]+")
 
 
@@ -51,27 +56,29 @@ def _table(text: str) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
-        for index, (_, cells) in enumerate(rows[:2]):  # a title, or Excel's `sep=;`, may come first
-            if "method" in map(str.lower, cells):
+        for index, (_, cells) in enumerate(rows[:20]):  # a title, or Excel's `sep=;`, may come first
+            if {"name", "method"} <= set(map(str.lower, cells)):
                 return delimiter, _columns(cells), rows[index + 1 :]
-    raise InputError("it must start with a row of headings: name, method, input")
+    raise InputError("it needs a row of headings: name, method, input")
 
 
 def _columns(headings: list[str]) -> list[str]:
     columns = [re.sub(r"[ -]", "_", cell.lower().lstrip("-")) for cell in headings]
-    known = ["name", "method", "notes", *dict.fromkeys(name for options in _OPTIONS.values() for name in options)]
     for column in dict.fromkeys(column for column in columns if column and not _INPUT.fullmatch(column)):
-        if column not in known:
-            raise InputError(f"{column!r} is not a column. They are input, {', '.join(known)}")
-        if columns.count(column) > 1:
+        if column in _COLUMNS and columns.count(column) > 1:
             raise InputError(f"two columns are headed {column!r}")
+        if column not in _COLUMNS:
+            if meant := get_close_matches(column[:50], [*_COLUMNS, "input"], 1, 0.75):
+                raise InputError(f"{column!r} is not a column. If {meant[0]!r} is not meant, give it another heading")
+            log.info("The column %r is not read", column)
     return columns
 
 
 def _job(columns: list[str], cells: list[str], home: Path, has_decimal_commas: bool) -> Job:
     filled = [(columns[index] if index < len(columns) else "", cell) for index, cell in enumerate(cells) if cell]
-    inputs = [cell for column, cell in filled if _INPUT.fullmatch(column)]
-    row = {column: cell for column, cell in filled if column != "notes" and not _INPUT.fullmatch(column)}
+    numbered = [(int(match[1] or 0), cell) for column, cell in filled if (match := _INPUT.fullmatch(column))]
+    inputs = [cell for _, cell in sorted(numbered, key=lambda entry: entry[0])]
+    row = {column: cell for column, cell in filled if column in _COLUMNS or not column}
     name, method = unicodedata.normalize("NFC", row.pop("name", "")), row.pop("method", "").lower()
     if "" in row:
         raise InputError(f"{row['']!r} stands under no heading. A cell that holds the delimiter needs quotes")
@@ -90,6 +97,8 @@ def _options(method: str, row: dict[str, str], has_decimal_commas: bool) -> dict
     for option, text in row.items():
         if option not in known:
             raise InputError(f"{method} has no option {option}. Leave that cell empty")
+        if has_decimal_commas and option in ("mass", "density") and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+            raise InputError(f"{option} is {text}, which may be in thousands. Drop the separator, or add a last 0")
         if has_decimal_commas and known[option].type in (float, float | None):
             row[option] = text.replace(",", ".")
     try:
