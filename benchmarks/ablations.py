@@ -16,17 +16,16 @@ from measuring import HEADINGS, Trial, figure_cells, joint_cells, mean, print_he
 from kinetwin.scans import settings as scans
 from kinetwin.videos import settings as videos
 
-OBJECTS = "cabinet", "chest", "lamp"
 NOISY = "--clutter", "--noise-mm=2", "--size=240"
 METHODS = {
-    "scan": (scans.Stages, "--views=20", ["state0", "state1"]),
-    "video": (videos.Stages, "--frames=50", ["video"]),
+    "scan": (scans.Stages, "--views=20", ["state0", "state1"], ["cabinet", "chest", "lamp"]),
+    "video": (videos.Stages, "--frames=50", ["video"], ["cabinet", "chest"]),  # the lamp is not solved here
 }
 
 
 def ablate(method: str, scratch: Path) -> None:
-    stages, option, inputs = METHODS[method]
-    truths = [rendered(scratch / model, model, option, *NOISY) for model in OBJECTS]
+    stages, option, inputs, models = METHODS[method]
+    truths = [rendered(scratch / model, model, option, *NOISY) for model in models]
     changes = ["", *(f"--without={field.name.replace('_', '-')}" for field in fields(stages))]
 
     def trial(job: tuple[str, Path]) -> Trial:

@@ -11,11 +11,16 @@ from kinetwin.geometry.free_space import FreeSpace
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.views import Camera, View
 from kinetwin.kinematics.fitting import Term, slid_by_pattern
+from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion, nearest_joint_motion
 from kinetwin.synthetic.objects import box
 
 UP, GREY = np.array([0.0, 0, 1]), (0.6, 0.6, 0.6)
 BLIND = [View(Camera(4, 4, 4, 4, 2, 2, np.eye(4)), np.zeros((4, 4), np.float32), np.zeros((4, 4, 3)), np.zeros((4, 4)))]
+
+
+def link(joint_type, axis):
+    return Link(0, JointMotion(joint_type, np.array(axis, float), np.zeros(3), 0), np.array([0, 0.2]), None)
 
 
 @pytest.mark.parametrize("is_seen_through", [False, True])
@@ -25,9 +30,24 @@ def test_a_carcass_is_closed_below_and_behind_unless_a_camera_saw_through(is_see
         whole[(np.abs(whole.normals[:, 1]) > 0.5) | (whole.normals[:, 2] > 0.5)],
         whole[whole.normals[:, 0] > 0.5],
     )
-    panels = list(closing_panels([seen, door], UP, 0.01, lambda some: np.full(len(some), is_seen_through)))
+    panels = list(
+        closing_panels([seen, door], [link("revolute", UP)], UP, 0.01, lambda some: np.full(len(some), is_seen_through))
+    )
     middles = sorted(np.round(panel.points.mean(0), 1).tolist() for panel in panels)
     assert middles == ([] if is_seen_through else [[-0.2, 0, 0.3], [0, 0, 0]])
+
+
+def test_a_chest_is_closed_above_its_top_drawer_but_not_before_it():
+    whole = surfels_on(box((-0.2, 0.2), (-0.3, 0.3), (0, 0.6), GREY), 0.01)
+    seen, drawer = (
+        whole[np.abs(whole.normals[:, 1]) > 0.5],
+        surfels_on(box((0.1, 0.2), (-0.25, 0.25), (0.45, 0.55), GREY), 0.01),
+    )
+    panels = closing_panels(
+        [seen, drawer], [link("prismatic", (1, 0, 0))], UP, 0.01, lambda some: np.zeros(len(some), bool)
+    )
+    middles = sorted(np.round(panel.points.mean(0), 1).tolist() for panel in panels)
+    assert middles == [[-0.2, 0, 0.3], [0, 0, 0], [0, 0, 0.6]]
 
 
 def test_no_part_can_be_under_the_floor():

@@ -24,5 +24,5 @@ def completed(
         if link.joint.type == "prismatic":
             pair = continued(bodies[part], bodies[link.parent], link, up, spacing_m, partial(is_seen_empty, part))
             bodies[part], bodies[link.parent] = pair
-    bodies[0] = Surfels.joined([bodies[0], *closing_panels(bodies, up, spacing_m, partial(is_seen_empty, 0))])
+    bodies[0] = Surfels.joined([bodies[0], *closing_panels(bodies, links, up, spacing_m, partial(is_seen_empty, 0))])
     return bodies

@@ -9,19 +9,23 @@ from scipy.spatial import ConvexHull, QhullError
 from kinetwin.completion.sheets import MOST_SEEN_EMPTY, EmptinessTest, not_covered, sheet
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.surfels import Surfels
+from kinetwin.kinematics.links import Link
 
 _RIM = 6  # surfel spacings from a side of the box
 _NEAR_PANEL = 0.15  # of the object's size: a panel this far in, such as a floor on a plinth, closes that side
 
 
 def closing_panels(
-    bodies: list[Surfels], up: np.ndarray, spacing_m: float, is_seen_empty: EmptinessTest
+    bodies: list[Surfels], links: list[Link], up: np.ndarray, spacing_m: float, is_seen_empty: EmptinessTest
 ) -> Iterator[Surfels]:
     base, axes = bodies[0], box_axes(bodies[0], up)
     local = base.points @ axes.T
     ends = np.quantile(local, [0.002, 0.998], axis=0)
     extents_m = ends[1] - ends[0] + spacing_m
     offsets = [(body.points.mean(0) @ axes.T - ends.mean(0)) / extents_m for body in bodies[1:]]
+    for offset, link in zip(offsets, links, strict=True):
+        if link.joint.type == "prismatic":  # a top drawer does not come out through the top
+            offset *= np.abs(axes @ link.joint.axis) > 0.5
     for axis, end in np.ndindex(3, 2):
         way = 2 * end - 1
         if any(way * offset[axis] > 0.25 for offset in offsets) and (axis, end) != (0, 0):  # parts come out here
