@@ -11,35 +11,37 @@ from dataclasses import fields
 from itertools import islice, product
 from pathlib import Path
 
-from measuring import HEADINGS, Trial, figure_cells, joint_cells, mean, print_headings, print_row, rendered, tried
+from measuring import HEADINGS, Trial, figure_cells, joint_cells, print_headings, print_row, rendered, tried
 
 from kinetwin.scans import settings as scans
 from kinetwin.videos import settings as videos
 
-NOISY = "--clutter", "--noise-mm=2", "--size=240"
+OBJECTS, NOISY = ("cabinet", "chest"), ("--clutter", "--noise-mm=2", "--size=240")
 METHODS = {
-    "scan": (scans.Stages, "--views=20", ["state0", "state1"], ["cabinet", "chest", "lamp"]),
-    "video": (videos.Stages, "--frames=50", ["video"], ["cabinet", "chest"]),  # the lamp is not solved here
+    "scan": (scans.Stages, "--views=20", ["state0", "state1"]),
+    "video": (videos.Stages, "--frames=50", ["video"]),
 }
 
 
 def ablate(method: str, scratch: Path) -> None:
-    stages, option, inputs, models = METHODS[method]
-    truths = [rendered(scratch / model, model, option, *NOISY) for model in models]
-    changes = ["", *(f"--without={field.name.replace('_', '-')}" for field in fields(stages))]
+    stages, option, inputs = METHODS[method]
+    truths = [rendered(scratch / model, model, option, *NOISY) for model in OBJECTS]
+    names = [field.name.replace("_", "-") for field in fields(stages)]
+    everything = f"--also={','.join(names)}"
+    rows = {"By default": [], "All stages": [everything]}
+    rows |= {f"All but `{name}`": [everything, f"--without={name}"] for name in names}
 
     def trial(job: tuple[str, Path]) -> Trial:
-        change, truth = job
-        given, twin = [truth / one for one in inputs], scratch / f"twin-{truth.name}{change}"
-        return tried(method, given, truth, twin, "--faces=10000", *change.split(), threads=1)
+        row, truth = job
+        given, twin = [truth / one for one in inputs], scratch / f"{truth.name}-{list(rows).index(row)}"
+        return tried(method, given, truth, twin, "--faces=10000", *rows[row], threads=1)
 
-    print_headings(f"`{method}`", *HEADINGS, "Time (s)")
+    print_headings(f"`{method}`", *HEADINGS)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        trials = pool.map(trial, product(changes, truths))
-        for change in changes:
+        trials = pool.map(trial, product(rows, truths))
+        for row in rows:
             own = list(islice(trials, len(truths)))
-            label = f"`{change.replace('=', ' ')}`" if change else "By default"
-            print_row(label, *joint_cells(own), *figure_cells(own), mean([one.seconds for one in own], ".0f"))
+            print_row(row, *joint_cells(own), *figure_cells(own))
 
 
 for name in sys.argv[1:] or METHODS:

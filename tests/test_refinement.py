@@ -43,7 +43,15 @@ def drawers(tmp_path_factory):
 
 
 def refined(mechanism, captures, states, **stages):
-    return refine(mechanism, captures, states, EVEN_LIGHT, Stages(**stages), CPU, np.random.default_rng(0))[0]
+    return refine(
+        mechanism,
+        captures,
+        states,
+        EVEN_LIGHT,
+        Stages(**{"adaptation": True, "merging": True} | stages),
+        CPU,
+        np.random.default_rng(0),
+    )[0]
 
 
 def travels(mechanism):
@@ -106,7 +114,7 @@ def test_the_collision_loss_falls_only_on_gaussians_that_meet():
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_chain_looks_right_from_new_views_in_a_new_state(tmp_path, device):
     truth = rendered(tmp_path, objects.lamp, views=20, size=240)
-    twin = scanned(tmp_path, kinetwin.ScanSettings(device=device))
+    twin = scanned(tmp_path, kinetwin.ScanSettings(device=device, also="adaptation,merging"))
     assert_joints(twin, truth, degrees=0.5)
     assert novel_view_psnr(twin, truth, 5, 240) > 30
 
@@ -118,7 +126,7 @@ def test_a_lid_darkens_as_it_turns_from_the_light(tmp_path):
 
 
 def test_a_world_far_from_its_origin_loses_no_precision(scans):
-    near, offset = scanned(scans, kinetwin.ScanSettings(without="last-refinement")), [5e5, 4e6, 100]
+    near, offset = scanned(scans, kinetwin.ScanSettings(also="adaptation", without="last-refinement")), [5e5, 4e6, 100]
 
     def shift(document):
         for frame in document["frames"]:
@@ -126,7 +134,7 @@ def test_a_world_far_from_its_origin_loses_no_precision(scans):
 
     for state in "state0", "state1":
         edit_cameras(scans / state, shift)
-    far = scanned(scans, kinetwin.ScanSettings(without="last-refinement"))
+    far = scanned(scans, kinetwin.ScanSettings(also="adaptation", without="last-refinement"))
     assert np.allclose(far.world_from_model[:3, 3] - offset, near.world_from_model[:3, 3], atol=1e-3)
     assert np.allclose(np.ptp(far.splats.means, axis=0), np.ptp(near.splats.means, axis=0), atol=0.005)
 

@@ -49,7 +49,8 @@ def laptop():
 def test_the_command_writes_a_twin_with_a_state_per_frame(laptop, tmp_path, capsys):
     truth, views = laptop
     apps.stray(tmp_path / "take", views)
-    assert main(["video", str(tmp_path / "take"), "-o", str(tmp_path / "twin"), "--faces", "3000"]) == 0
+    options = "--faces=3000", "--also=weights,kinematics"
+    assert main(["video", str(tmp_path / "take"), "-o", str(tmp_path / "twin"), *options]) == 0
     assert "revolute" in capsys.readouterr().out
     twin = kinetwin.load_twin(tmp_path / "twin")
     assert_roughly(twin, truth)

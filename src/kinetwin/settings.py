@@ -65,11 +65,13 @@ class Settings:
     def stages(self) -> object:
         raise NotImplementedError
 
-    def _switched_off(self, stages: type[Stages]) -> Stages:
-        known = [field.name.replace("_", "-") for field in fields(stages)]
-        if not set(_listed(self.without)) <= set(known):
-            raise InputError(f"--without takes {', '.join(known)}, separated by commas, not {self.without!r}")
-        return cast(Stages, stages(**{name.replace("-", "_"): False for name in _listed(self.without)}))
+    def _switched(self, stages: type[Stages], also: str = "") -> Stages:
+        known, switches = [field.name.replace("_", "-") for field in fields(stages)], {}
+        for option, text, is_on in ("--also", also, True), ("--without", self.without, False):
+            if not set(_listed(text)) <= set(known):
+                raise InputError(f"{option} takes {', '.join(known)}, separated by commas, not {text!r}")
+            switches |= {name.replace("-", "_"): is_on for name in _listed(text)}
+        return cast(Stages, stages(**switches))
 
 
 @dataclass(frozen=True)

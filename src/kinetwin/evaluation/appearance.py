@@ -16,7 +16,7 @@ from kinetwin.twin.splats import Splats
 _LEAST_ERROR = 1e-10  # equal pictures score 100 dB, which JSON can hold
 
 
-def novel_views(pairing: Pairing, count: int = 20, side_px: int = 400) -> tuple[np.ndarray, np.ndarray]:
+def novel_views(pairing: Pairing, count: int, side_px: int) -> tuple[np.ndarray, np.ndarray]:
     """The twin and the truth over white, each (N, H, W, 3) in 0..1. A twin is drawn by its splats if it has any.
 
     The cameras go all round a scan, and otherwise across the front, which is all that the input showed.

@@ -14,6 +14,8 @@ from kinetwin.evaluation.shapes import chamfers_m2, end_point_error_m, f_score_a
 from kinetwin.evaluation.truth import read_truth
 from kinetwin.twin.store import load_twin
 
+_VIEWS, _SIDE_PX = 20, 400
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -97,7 +99,10 @@ def evaluate(
 
     measures = psnr_db, ssim, Lpips(lpips) if lpips else None, ClipSimilarity(clip) if clip else None
     pairing = Pairing.of(found, wanted, align)
-    pictures = novel_views(pairing) if has_colours else None
+    side_px = (
+        wanted.settings["size"] if "views" in wanted.settings else _SIDE_PX
+    )  # splats are no finer than their input
+    pictures = novel_views(pairing, _VIEWS, side_px) if has_colours else None
     return Evaluation(
         compare_joints(pairing),
         wanted.size_m,

@@ -59,4 +59,4 @@ class PhotoSettings(Settings):
 
     @property
     def stages(self) -> Stages:
-        return self._switched_off(Stages)
+        return self._switched(Stages)

@@ -7,7 +7,7 @@ from kinetwin.settings import CaptureSettings
 
 @dataclass(frozen=True)
 class Stages:
-    """The stages that can be switched off, to see what each is worth."""
+    """The stages that can be switched, to see what each is worth. Those that gain nothing in the ablation are off."""
 
     over_segmentation: bool = True
     """Split moved regions into faces. Off, each connected region is one piece."""
@@ -15,9 +15,9 @@ class Stages:
     """Search each piece's axis, angle and distance. Off, fitting starts from no motion."""
     collisions: bool = True
     """Use collision to rank motions, to correct them, and as a loss."""
-    adaptation: bool = True
+    adaptation: bool = False
     """Fit Gaussians, probability fields and motions together."""
-    merging: bool = True
+    merging: bool = False
     """Merge neighbours whose motions render the same depth."""
     last_refinement: bool = True
     """Densify and fit the Gaussians on all states."""
@@ -28,7 +28,9 @@ class ScanSettings(CaptureSettings):
     without: str = ""
     """Stages to switch off, for an ablation: over-segmentation, motion-search, collisions, adaptation, merging,
     last-refinement."""
+    also: str = ""
+    """Stages of ArtPro to switch on: adaptation, merging."""
 
     @property
     def stages(self) -> Stages:
-        return self._switched_off(Stages)
+        return self._switched(Stages, self.also)

@@ -45,16 +45,16 @@ def refine(
     surfels, parts = Surfels.joined(bodies), np.repeat(np.arange(len(bodies)), [len(body) for body in bodies])
     gaussians, rig = Gaussians.on_surface(surfels, parts, spacing_m, device), sights.rig
     run = _Run(sights, lighting, stages, float(np.ptp(surfels.points, axis=0).max()), rng)
-    assignment = Assignment(surfels.points, parts, spacing_m, device)
-    if stages.weights:
-        run.weighed(gaussians, assignment)
-    if stages.kinematics:
-        moved = run.jointed(gaussians, assignment)
-        rig = min(rig, moved, key=lambda one: _misfit(one, bodies, list(sights.views), witnesses))
-
-    parts = assignment.parts(surfels, rig.poses, witnesses)
-    sights, bodies = replace(sights, rig=rig), [surfels[parts == part] for part in range(len(bodies))]
-    gaussians = Gaussians(gaussians.tensors, parts, gaussians.normals, spacing_m)
+    if stages.weights or stages.kinematics:
+        assignment = Assignment(surfels.points, parts, spacing_m, device)
+        if stages.weights:
+            run.weighed(gaussians, assignment)
+        if stages.kinematics:
+            moved = run.jointed(gaussians, assignment)
+            rig = min(rig, moved, key=lambda one: _misfit(one, bodies, list(sights.views), witnesses))
+        parts = assignment.parts(surfels, rig.poses, witnesses)
+        sights, bodies = replace(sights, rig=rig), [surfels[parts == part] for part in range(len(bodies))]
+        gaussians = Gaussians(gaussians.tensors, parts, gaussians.normals, spacing_m)
     if stages.last_refinement:
         gaussians = replace(run, sights=sights).finished(gaussians)
     return Surfaces(sights, bodies, spacing_m), gaussians.splats()

@@ -8,7 +8,7 @@ from kinetwin.settings import CaptureSettings
 
 @dataclass(frozen=True)
 class Stages:
-    """The stages that can be switched off, to see what each is worth."""
+    """The stages that can be switched, to see what each is worth. Those that gain nothing in the ablation are off."""
 
     tracks: bool = True
     """Find motions in point tracks. Off, depth alone finds them."""
@@ -20,9 +20,9 @@ class Stages:
     """Adjust the joints to the depth and markings of all keyframes."""
     cameras: bool = True
     """Refine the camera's poses."""
-    weights: bool = True
+    weights: bool = False
     """Fit the Gaussians' weights over free motion bases."""
-    kinematics: bool = True
+    kinematics: bool = False
     """Fit the Gaussians, their parts and the joints together."""
     acceleration: bool = True
     """Penalise changes in a joint's speed."""
@@ -43,6 +43,8 @@ class VideoSettings(CaptureSettings):
     """For a video without depth: a monocular depth network, by name or as a folder, to use instead of stereo."""
     depth: str = ""
     """For a video without depth: a folder with a depth map for each frame, in any unit, to use instead of stereo."""
+    also: str = ""
+    """Stages of Articulat3D to switch on: weights, kinematics."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,4 +60,4 @@ class VideoSettings(CaptureSettings):
 
     @property
     def stages(self) -> Stages:
-        return self._switched_off(Stages)
+        return self._switched(Stages, self.also)
