@@ -66,7 +66,7 @@ class Settings:
         raise NotImplementedError
 
     def _switched(self, stages: type[Stages], also: str = "") -> Stages:
-        known, switches = [field.name.replace("_", "-") for field in fields(stages)], {}
+        known, switches = [field.name.replace("_", "-") for field in fields(stages)], dict[str, bool]()
         for option, text, is_on in ("--also", also, True), ("--without", self.without, False):
             if not set(_listed(text)) <= set(known):
                 raise InputError(f"{option} takes {', '.join(known)}, separated by commas, not {text!r}")
