@@ -9,7 +9,7 @@ import pytest
 from scenes import contents
 
 import kinetwin
-from kinetwin import InputError, load_twin, save_twin
+from kinetwin import InputError, folders, load_twin, save_twin
 from kinetwin.cli import main
 from kinetwin.twin import store
 
@@ -73,6 +73,7 @@ def test_an_interruption_leaves_the_old_twin_and_nothing_else(lamp, cabinet_fold
     if moment == "writing":
         monkeypatch.setitem(store.EXPORTERS, "model.xml", interrupt)
     else:
+        monkeypatch.setattr(folders, "_exchanged", lambda *_: False)
         monkeypatch.setattr(Path, "rename", lambda path, to: interrupt() if path.name == "new" else rename(path, to))
     with pytest.raises(KeyboardInterrupt):
         save_twin(lamp, tmp_path / "twin", overwrite=True)

@@ -57,10 +57,18 @@ def _where_seen(sights: Sights, part: int, body: Surfels, spacing_m: float) -> l
     """A part at both ends of the travel that shows it. Where it is lost, its value is a guess, even under the floor."""
     link, areas = sights.rig.links[part - 1], {frame: np.sum(own == part) for frame, own in sights.parts.items()}
     frames = np.array([frame for frame, area in areas.items() if area >= _SEEN * max(areas.values())])
+    ends = frames[[link.travels[frames].argmin(), link.travels[frames].argmax()]]
     if link.joint.type == "revolute" and len(body):  # a link that is too thin to be measured still holds it on
         nearest = body[rigid.distance_to_line(body.points, link.joint.pivot, link.joint.axis).argmin(0, keepdims=True)]
-        start, end = nearest.points[0], link.joint.beside(nearest.points[0]).pivot
-        points = np.linspace(start, end, 1 + int(rigid.length(end - start) / spacing_m))
-        body = Surfels.joined([body, replace(nearest[np.zeros(len(points), int)], points=points)])
-    ends = frames[[link.travels[frames].argmin(), link.travels[frames].argmax()]]
-    return [body.moved(T) for T in sights.rig.T_base_part[part, ends]]
+        body = Surfels.joined([body, _thread(nearest, link.joint.beside(nearest.points[0]).pivot, spacing_m)])
+    pieces = [body.moved(T) for T in sights.rig.T_base_part[part, ends]]
+    if link.joint.type == "prismatic" and len(body):  # or an open drawer's front, with no sides, would be the object
+        middle = rigid.length(body.points - body.points.mean(0)).argmin(0, keepdims=True)
+        pieces.append(_thread(pieces[0][middle], pieces[1].points[middle[0]], spacing_m))
+    return pieces
+
+
+def _thread(start: Surfels, end: np.ndarray, spacing_m: float) -> Surfels:
+    """Copies of one surfel, in a line up to a point."""
+    points = np.linspace(start.points[0], end, 1 + int(rigid.length(end - start.points[0]) / spacing_m))
+    return replace(start[np.zeros(len(points), int)], points=points)
