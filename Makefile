@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-gpu test-install bench lint install
+.PHONY: demo test test-slow test-gpu test-install bench lint install
 
 demo: install
 	$(BIN)/kinetwin demo --overwrite
@@ -9,6 +9,9 @@ demo: install
 # With two processes on two cores, PyTorch's own threads would only spin.
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+test-slow: install
+	$(BIN)/pytest -q -m slow
 
 test-gpu: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cuda]'

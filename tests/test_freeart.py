@@ -172,6 +172,7 @@ def test_flow_sharpens_a_rough_match_and_drops_a_wrong_one():
     np.testing.assert_allclose(sharpened(first, np.roll(first, 40, 1), rough, 7), [[[50, 60]], [[90, 60]]], atol=0.1)
 
 
+@pytest.mark.slow
 def test_dinov2_matches_between_rendered_states_give_the_hinge():
     import transformers
 

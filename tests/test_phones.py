@@ -113,7 +113,7 @@ def crowded(tmp_path_factory):
     return truth, y, recorded(tmp_path_factory.mktemp("crowded"), truth, [*apps.ROOM, neighbour], count=14)
 
 
-@pytest.mark.parametrize("hint", ["point", "crop"])
+@pytest.mark.parametrize("hint", [pytest.param("point", marks=pytest.mark.slow), "crop"])
 def test_a_hint_parts_the_object_from_what_touches_it(crowded, hint):
     truth, y, folder = crowded
     hints = {"point": "200,150", "crop": f"-0.4,-1,-0.1,1,{y + 0.02},1.2"}

@@ -100,6 +100,7 @@ def test_a_drawer_in_many_photos_gets_a_value_in_each_and_a_hollow_behind_it(tmp
     assert rigid.length(twin.parts["base"].vertices - middle).min() < 0.3 * twin.size_m
 
 
+@pytest.mark.slow
 def test_a_second_part_that_moves_is_said_and_makes_the_joint_weak(tmp_path, caplog):
     openings = np.zeros(6), [0, 0.85, 0.6, 0, 0, 0], np.zeros(6), [0, 0, 0, 0.3, 0.55, 0.8]
     with caplog.at_level(logging.WARNING):

@@ -119,6 +119,7 @@ def test_a_chain_looks_right_from_new_views_in_a_new_state(tmp_path, device):
     assert novel_view_psnr(twin, truth, 5, 240) > 30
 
 
+@pytest.mark.slow
 def test_a_lid_darkens_as_it_turns_from_the_light(tmp_path):
     truth = rendered(tmp_path, objects.laptop)
     kinetwin.save_twin(scanned(tmp_path, kinetwin.ScanSettings()), tmp_path / "twin")

@@ -199,6 +199,7 @@ def test_a_chain_whose_joints_move_in_turn(tmp_path):
     assert_joints(scanned(tmp_path), truth, degrees=0.5)
 
 
+@pytest.mark.slow
 def test_twelve_adjacent_drawers_of_which_some_end_flush(tmp_path):
     def states(twin, _):
         return choose_states(twin, np.random.default_rng(2))

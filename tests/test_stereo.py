@@ -67,6 +67,7 @@ def test_a_colmap_model_without_depth_gets_the_scenes_up_to_a_scale(drawer, tmp_
     assert np.mean(np.abs(ratios / np.median(ratios) - 1) < 0.01) > 0.9
 
 
+@pytest.mark.slow
 def test_a_movie_and_a_folder_of_photos_are_two_states(drawer, tmp_path, monkeypatch):
     monkeypatch.setattr(depths, "_MOST_SIDE_PX", 160)
     shut, open_ = (walked_past(drawer, state) for state in (0, 1))
