@@ -55,3 +55,9 @@ def test_a_missing_extra_gives_the_command_that_installs_it():
         "install",
         "distributed>=2025.1",
     ]
+
+
+def test_importing_every_name_needs_no_extra():
+    subprocess.run(
+        [sys.executable, "-c", "import sys; sys.modules['mujoco'] = None; from kinetwin import *"], check=True
+    )

@@ -9,6 +9,8 @@ from kinetwin.captures.reading import read_states
 from kinetwin.cli import main
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.objects import OBJECTS
+from kinetwin.synthetic.recording import synthesise
+from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
 
 URDF = """<robot name="r">
@@ -49,3 +51,11 @@ def test_a_bad_urdf_is_refused(tmp_path, text, cause):
     (tmp_path / "r.urdf").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_urdf(tmp_path / "r.urdf")
+
+
+def test_rendering_again_keeps_a_folder_of_the_users_photos(tmp_path):
+    synthesise("laptop", tmp_path, SynthSettings(views=1, size=32))
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos/mine.jpg").write_text("mine")
+    synthesise("laptop", tmp_path, SynthSettings(frames=2, size=32), overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["photos", "truth", "video"]

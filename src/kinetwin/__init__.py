@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kinetwin.inspection import inspect
     from kinetwin.kinematics.tree import Joint
     from kinetwin.photosets.pipeline import photos
-    from kinetwin.physics.checking import check
+    from kinetwin.physics.checking import check as check  # not in __all__, since it needs an extra
     from kinetwin.scans.pipeline import scan
     from kinetwin.twin.model import Twin
     from kinetwin.twin.store import load_twin, save_twin
@@ -32,7 +32,6 @@ __all__ = [
     "Twin",
     "VideoSettings",
     "batch",
-    "check",
     "evaluate",
     "inspect",
     "load_twin",

@@ -99,9 +99,8 @@ def evaluate(
 
     measures = psnr_db, ssim, Lpips(lpips) if lpips else None, ClipSimilarity(clip) if clip else None
     pairing = Pairing.of(found, wanted, align)
-    side_px = (
-        wanted.settings["size"] if "views" in wanted.settings else _SIDE_PX
-    )  # splats are no finer than their input
+    # Splats are no finer than their input.
+    side_px = wanted.settings["size"] if "views" in wanted.settings else _SIDE_PX
     pictures = novel_views(pairing, _VIEWS, side_px) if has_colours else None
     return Evaluation(
         compare_joints(pairing),

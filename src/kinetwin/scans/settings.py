@@ -7,7 +7,7 @@ from kinetwin.settings import CaptureSettings
 
 @dataclass(frozen=True)
 class Stages:
-    """The stages that can be switched, to see what each is worth. Those that gain nothing in the ablation are off."""
+    """The stages that can be switched, to see what each is worth."""
 
     over_segmentation: bool = True
     """Split moved regions into faces. Off, each connected region is one piece."""

@@ -23,17 +23,24 @@ from kinetwin.synthetic.filming import all_mottled, film_states, mottled
 from kinetwin.synthetic.objects import OBJECTS, box, paint
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
+from kinetwin.twin.manifest import read_manifest
 from kinetwin.twin.model import Twin
 from kinetwin.twin.store import write_twin
 
 log = logging.getLogger(__name__)
 
-CONTENTS = "state0", "state1", "video", "photos", "truth"
 _MOST_TURN_RAD = 2.2
 
 
 def is_recording(folder: Path) -> bool:
     return (folder / "truth" / "twin.json").is_file()
+
+
+def rendered_in(folder: Path) -> list[str]:
+    """The folders that an earlier rendering wrote there. Any other is the user's."""
+    settings = read_manifest(folder / "truth").settings if is_recording(folder) else {}
+    kind = "video" if settings.get("frames") else "photos" if settings.get("photos") else None
+    return ["truth", kind] if kind else ["truth", "state0", "state1"]
 
 
 def synthesise(model: str, folder: Path, settings: SynthSettings, overwrite: bool = False) -> Twin:
@@ -44,7 +51,7 @@ def synthesise(model: str, folder: Path, settings: SynthSettings, overwrite: boo
         raise InputError(f"{model}: neither a URDF file nor one of {', '.join(OBJECTS)}")
     twin = OBJECTS[model](rng) if model in OBJECTS else read_urdf(Path(model))
     states = choose_states(twin, rng)
-    with staged(folder, CONTENTS) as new:
+    with staged(folder, rendered_in(folder)) as new:
         if settings.frames:
             return film(replace(all_mottled(twin), states=film_states(twin, states, settings.frames)), new, settings)
         if settings.photos:

@@ -8,7 +8,7 @@ from kinetwin.settings import CaptureSettings
 
 @dataclass(frozen=True)
 class Stages:
-    """The stages that can be switched, to see what each is worth. Those that gain nothing in the ablation are off."""
+    """The stages that can be switched, to see what each is worth."""
 
     tracks: bool = True
     """Find motions in point tracks. Off, depth alone finds them."""
