@@ -7,17 +7,17 @@ import trimesh
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
-from kinetwin.geometry.trajectories import inverses
+from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.videos.plain.fitting import fitted_to_motion, standing_out
+from kinetwin.videos.plain.panels import base_under, panel_of
 from kinetwin.videos.rig import Rig
 
 _WALL = 0.03  # of a part's size
-_DEPTHS = 0.05, 0.1, 0.2, 0.35, 0.5, 0.7  # that the base may have behind a panel, as shares of its mean side
-_OVERSHOOTS_RAD = -0.3, -0.15, 0, 0.15, 0.3  # how far past the end of its travel a panel may shut
-_TRIMMED, _UPRIGHT_COSINE = 0.025, 0.6
+_TRIMMED, _ONE_SIDED = 0.025, 0.6
+_HOLLOW = 0.2  # a base that is deeper, as a share of its longest side
+_SECTORS, _RINGS = 8, 12
 
 
 def assumed_shapes(rig: Rig, points: list[np.ndarray], pictures: list[np.ndarray], camera: Camera) -> list[Mesh]:
@@ -31,9 +31,12 @@ def assumed_shapes(rig: Rig, points: list[np.ndarray], pictures: list[np.ndarray
     for part, link in enumerate(rig.links):
         if part in slides:
             continue
-        if panel := _panel(link, points[part]):
-            panel = fitted_to_motion(panel, points[part], rig, part + 1, pictures, camera)
-            meshes[part], stand = _solid(panel), _behind(panel, link, rig, pictures, camera)
+        angles = link.joint.track_coordinates(points[part])[:, 2]
+        if abs(np.exp(1j * angles).mean()) > _ONE_SIDED:
+            panel = panel_of(points[part], rig, part + 1, pictures, camera)
+            base, top = base_under(panel, link, rig, pictures, camera)
+            is_hollow = base.sides[2] > _HOLLOW * base.sides.max()
+            meshes[part], stand = _solid(panel), _hollow(base, (2, top)) if is_hollow else _solid(base)
         else:
             meshes[part], stand = _round(link, points[part])
         stands += [stand] * (link.parent == 0)
@@ -67,51 +70,22 @@ def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarra
     return [_hollow(tray, (1, 1)) for tray in trays], Mesh.joined([_hollow(Box(axes, whole), (2, 1)), *fillers])
 
 
-def _panel(link: Link, points: np.ndarray) -> Box | None:
-    """From the hinge to the furthest tracks. None if they lie all round the axis."""
-    axis, offsets = link.joint.axis, points - link.joint.pivot
-    radial = offsets - np.outer(offsets @ axis, axis)
-    if rigid.length(rigid.unit(radial).mean(0)) < 0.6:
-        return None
-    outward = rigid.unit(np.median(radial * rigid.length(radial)[:, None], axis=0))
-    outward = rigid.unit(outward - axis * (outward @ axis))
-    axes = np.array([axis, outward, np.cross(axis, outward)])
-    ends = np.quantile(points @ axes.T, [_TRIMMED, 1 - _TRIMMED], axis=0)
-    ends[:, 2] = np.quantile(points @ axes[2], [0.15, 0.85]) + _WALL * np.ptp(ends[:, :2], axis=0).max() * np.array(
-        [-0.5, 0.5]
-    )
-    ends[0, 1], hinge_m = link.joint.pivot @ outward, link.joint.pivot @ axes[2]
-    ends[:, 2] = min(ends[0, 2], hinge_m), max(ends[1, 2], hinge_m)
-    return Box(axes, ends)
-
-
-def _behind(panel: Box, link: Link, rig: Rig, pictures: list[np.ndarray], camera: Camera) -> Mesh:
-    """What the panel shuts on. That is at the end of its travel where its outline shows while it is away."""
-    frames, side_m = (
-        (int(link.travels.argmin()), int(link.travels.argmax())),
-        np.ptp(panel.ends[:, :2], axis=0).prod() ** 0.5,
-    )
-
-    def box(end: int, share: float, turn: float = 0.0) -> Box:
-        ends = panel.ends.copy()
-        ends[:, 2] = np.sort(ends[end, 2] + (2 * end - 1) * np.array([0, share * side_m]))
-        return replace(panel, ends=ends).moved(link.at(link.travels[frames[end]] + turn).T)
-
-    def shown(shape: Box, frame: int) -> float:
-        return standing_out(pictures[frame], camera.project(shape.moved(rig.T_camera_base[frame]).corners()))
-
-    end = max(
-        (0, 1), key=lambda end: max(shown(box(end, _DEPTHS[1], turn), frames[1 - end]) for turn in _OVERSHOOTS_RAD)
-    )
-    share = max(_DEPTHS, key=lambda share: sum(shown(box(end, share), frame) for frame in frames))
-    if abs(box(end, 0).axes[2, 1]) < _UPRIGHT_COSINE:  # a door hides how deep its cupboard is
-        share = _DEPTHS[-1]
-    return _hollow(box(end, share), (2, 1 - end)) if share > 0.3 else _solid(box(end, share))
-
-
 def _round(link: Link, points: np.ndarray) -> tuple[Mesh, Mesh]:
-    """The tracks' hull, and a foot under its lower pole."""
+    """The tracks' hull, and a foot under its lower pole. What has tracks all round its axis is taken to be round."""
     points = points[rigid.length(points - np.median(points, axis=0)).argsort()[: int(0.97 * len(points)) + 1]]
+    radii_m, heights_m, angles = link.joint.track_coordinates(points).T
+    if np.histogram(angles, _SECTORS, (-np.pi, np.pi))[0].min() > max(0.3 * len(points) / _SECTORS, _RINGS):
+        bands = np.array_split(
+            heights_m.argsort(),
+            np.searchsorted(np.sort(heights_m), np.linspace(*np.quantile(heights_m, [0.01, 0.99]), _RINGS)),
+        )
+        across = rigid.frame_around(link.joint.axis)[0]
+        profile = [
+            link.joint.pivot + np.median(heights_m[band]) * link.joint.axis + np.median(radii_m[band]) * across
+            for band in bands
+            if len(band)
+        ]
+        points = paths(link.joint.at_each(np.linspace(0, 2 * np.pi, 48)), np.array(profile)).reshape(-1, 3)
     down = link.joint.axis * np.copysign(1, link.joint.axis[1])  # the world is the first camera's
     axes, size_m = rigid.frame_around(down), np.ptp(points, axis=0).max()
     pole = axes @ link.joint.pivot * [1, 1, 0] + [0, 0, (points @ down).max()]
