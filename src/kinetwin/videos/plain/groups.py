@@ -80,7 +80,7 @@ def find_groups(tracks: Tracks, above: Sight, is_skin: np.ndarray, rng: np.rando
     """Of what moves against a body. Tracks that may be on skin are the last to be tried as seeds."""
     found = places(tracks, above)
     still = tracks[np.flatnonzero((found.misfits < FITTING_PX) & (found.doubts < 0.1))]
-    free = np.flatnonzero((found.misfits > MOVING_PX) & (found.counts > 4))
+    free = moving_tracks(found)
     worth = (
         np.sqrt(tracks.counts)
         * np.minimum(found.misfits, 15)
@@ -108,6 +108,11 @@ def find_groups(tracks: Tracks, above: Sight, is_skin: np.ndarray, rng: np.rando
         if failures > _MOST_FAILURES or len(groups) >= _MOST_GROUPS:
             break
     return groups
+
+
+def moving_tracks(found: Places) -> np.ndarray:
+    """Those that plainly do not stay on a body."""
+    return np.flatnonzero((found.misfits > MOVING_PX) & (found.counts > 4))
 
 
 def moving_with(tracks: Tracks, sight: Sight, above: Sight) -> np.ndarray:
@@ -154,7 +159,7 @@ def _grown(pool: Tracks, members: np.ndarray, frame: int, above: Sight) -> Group
     while len(members) > 1.5 * searched_at:
         guesses, searched_at = best_of_each_type(pool[members], above, frame, guess), len(members)
         guess = min(guesses.values(), key=lambda one: (one.cost + 1) * _HANDICAPS[one.joint.type])
-        members, guess = _recruited(pool, members, guess, above, 3 * searched_at)
+        members, guess = recruited(pool, members, guess, above, 3 * searched_at)
         if len(members) <= _FEWEST_FELLOWS:
             return None
         frame = _busiest(pool[members], guess)
@@ -163,7 +168,7 @@ def _grown(pool: Tracks, members: np.ndarray, frame: int, above: Sight) -> Group
 
     # Each type gathers what it can, and they are judged on all that either has.
     guesses = best_of_each_type(pool[members], above, frame, guess)
-    grown = [_recruited(pool, members, one, above, len(pool)) for one in guesses.values()]
+    grown = [recruited(pool, members, one, above, len(pool)) for one in guesses.values()]
     both = pool[np.union1d(grown[0][0], grown[1][0])]
     costs = [_cost(both, one.sight(above)) * _handicap(pool[own], one, above) for own, one in grown]
     (members, guess), (_, rival) = grown if costs[0] < costs[1] else grown[::-1]
@@ -174,7 +179,7 @@ def _grown(pool: Tracks, members: np.ndarray, frame: int, above: Sight) -> Group
     )
 
 
-def _recruited(pool: Tracks, members: np.ndarray, guess: Guess, above: Sight, enough: int) -> tuple[np.ndarray, Guess]:
+def recruited(pool: Tracks, members: np.ndarray, guess: Guess, above: Sight, enough: int) -> tuple[np.ndarray, Guess]:
     sightings = 0
     for _ in range(_MOST_ROUNDS):
         some = pool[members].thinned(_FITTED_TRACKS)

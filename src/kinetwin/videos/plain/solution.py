@@ -11,15 +11,16 @@ from kinetwin.errors import NothingMovedError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import transforms
 from kinetwin.kinematics.links import Link, from_first_state
-from kinetwin.kinematics.tree import Support
 from kinetwin.videos.parameters import block_diagonal, effects_on, parameter_starts, stepped
 from kinetwin.videos.plain.cameras import ZOOM_SLACK, find_cameras, zoom_cost
 from kinetwin.videos.plain.chains import chained
 from kinetwin.videos.plain.clip import Clip
+from kinetwin.videos.plain.contest import contested
 from kinetwin.videos.plain.groups import FITTING_PX, Group, filled, find_groups
 from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
-from kinetwin.videos.plain.selection import PLAINLY_RIGID_PX, chosen
+from kinetwin.videos.plain.selection import chosen
 from kinetwin.videos.plain.skin import on_skin
+from kinetwin.videos.plain.support import support
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.tracks import Tracks
 
@@ -27,8 +28,6 @@ log = logging.getLogger(__name__)
 
 _FEWEST_PER_FRAME, _RESTING = 5, 0.2  # the second is a share of the top speed
 _STEPS, _BASE_TRACKS, _PART_TRACKS = 5, 500, 200
-_WEAK_MARGIN, _WEAK_TRACKS = 0.5, 30
-_WEAK_MISFIT_PX = 0.65 * FITTING_PX  # tracks that fit by chance are spread evenly up to the limit
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
     cameras = find_cameras(clip.tracks, len(clip))
     log.info("Fitting joints")
     is_skin = on_skin(clip.tracks, clip.pictures, clip.camera(1, np.eye(4)))
-    groups = find_groups(clip.tracks, cameras, is_skin, rng)
+    groups = contested(find_groups(clip.tracks, cameras, is_skin, rng), clip.tracks, cameras)
     if not (parts := chosen(groups, clip)[:most]):
         raise NothingMovedError(
             "Nothing could be followed moving on a joint. Film the part opening slowly and fully, with its face"
@@ -100,7 +99,7 @@ def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Sig
     rig, parts = Rig(cameras.poses, []), [_well_tracked(group) for group, _ in tree]
     for group, (_, above) in zip(parts, tree, strict=True):
         parent, travels = 0 if above is None else above + 1, filled(group.guess.travels)
-        link = Link(parent, group.guess.joint, travels, _support(group))
+        link = Link(parent, group.guess.joint, travels, support(group))
         T_base_parent = rig.T_base_part[parent, np.abs(np.diff(travels)).argmax()]  # as it stood while this moved
         rig = rig.with_link(link.with_rival(group.rival.joint, group.rival.travels).moved(rigid.invert(T_base_parent)))
     return Solution(
@@ -115,13 +114,6 @@ def _well_tracked(group: Group) -> Group:
     """A last few tracks slip onto whatever hides the part, and would take its value along."""
     counts = np.bincount(group.tracks.frames, minlength=len(group.guess.travels)) * np.isfinite(group.guess.travels)
     return group.only(counts >= min(_FEWEST_PER_FRAME, counts.max()))
-
-
-def _support(group: Group) -> Support:
-    least_margin = _WEAK_MARGIN + 2 * max(group.misfit_px - PLAINLY_RIGID_PX, 0)  # a hand fits some joint roughly
-    is_weak = group.margin < least_margin or len(group.tracks) < _WEAK_TRACKS or group.misfit_px > _WEAK_MISFIT_PX
-    share = np.mean(places(group.tracks, group.sight).misfits < FITTING_PX) * np.isfinite(group.guess.travels).mean()
-    return Support(matched_share=round(float(share), 3), type_margin=round(group.margin, 3), is_weak=is_weak)
 
 
 def _adjusted(solution: Solution) -> Solution:
