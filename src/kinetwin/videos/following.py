@@ -15,7 +15,7 @@ from kinetwin.registration.overlap import gap_at
 from kinetwin.videos.evidence import Witnesses, is_seen_through, likeness
 from kinetwin.videos.labelling import ARM, STRAY, Labels
 
-_MOST_VALUES = 400
+_MOST_VALUES, _MOST_SPOTS = 400, 400
 _THICKEST = 8  # tolerances: of a panel that turns its back
 _EDGE_ON_COSINE = 0.25
 # A spot scores by lying on surface that has moved, on its like, just behind moved surface, or edge-on in it.
@@ -35,6 +35,7 @@ def followed(
     T_camera_parent: np.ndarray,
 ) -> np.ndarray:
     """The travels without their NaN. `spots` are the part's at travel 0, and `changes` have what moved as strays."""
+    spots = spots[:: 1 + len(spots) // _MOST_SPOTS]
     lever_m = (
         np.quantile(distance_to_line(spots[:, :3], joint.pivot, joint.axis), 0.9) if joint.type == "revolute" else 1
     )

@@ -16,7 +16,8 @@ from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.footage import Footage
 from kinetwin.videos.grounding import may_be_bases, stands_free, throughout, widest
 from kinetwin.videos.labelling import Labels, label_changes, label_frames
-from kinetwin.videos.parts import LEAST_MOTION, PartMaker, reach_m
+from kinetwin.videos.ownership import trusted_bodies, with_drawers_apart, without_idle
+from kinetwin.videos.parts import PartMaker
 from kinetwin.videos.patches import Patch
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import fixes, is_known
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 
 MOST_JOINTS = 24
 _ADJUSTED_TRACKS = 150  # per part
-_LEAST_OWN_SHARE = 0.25  # of a part's surface, that no other explains as well
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,6 @@ class Mechanism:
     patches: list[Patch]  # per link
     changes: list[Labels]  # per keyframe: what stays on the base, what does not, and the arms
     prices: Callable[[int, np.ndarray], np.ndarray] | None = None  # as `label_frames` takes them
-
-    def trusted(self, witnesses: Witnesses) -> np.ndarray:
-        """The rig's bodies, with NaN for the poses that are plainly wrong."""
-        bodies = self.rig.bodies.copy()
-        for part, patch in enumerate(self.patches, 1):
-            bodies[part] = patch.trusted(witnesses, bodies[part])
-        return bodies
 
 
 def find_mechanism(
@@ -74,7 +67,9 @@ def find_mechanism(
     if stages.alignment:
         log.info("Aligning the depth")
         mechanism = search.aligned(mechanism, np.geomspace(3, 1, 4) * witnesses.tolerance)
-        mechanism = _without_idle(mechanism, witnesses)
+        rig, patches = without_idle(mechanism.rig, mechanism.patches, witnesses, footage.tracks, search.allowed)
+        rig, patches = with_drawers_apart(rig, patches, witnesses, tree.changes, footage.tracks, search.allowed)
+        mechanism = Mechanism(rig, patches, tree.changes)
         mechanism = search.aligned(mechanism, np.geomspace(witnesses.tolerance, max(4 * witnesses.noise, 0.001), 5))
     return mechanism
 
@@ -146,7 +141,9 @@ class _Search:
 
     def aligned(self, mechanism: Mechanism, scales: np.ndarray) -> Mechanism:
         rig, witnesses = mechanism.rig, self.witnesses
-        labels = label_frames(witnesses, range(len(witnesses)), mechanism.trusted(witnesses), 2, rig.still)
+        labels = label_frames(
+            witnesses, range(len(witnesses)), trusted_bodies(rig, mechanism.patches, witnesses), 2, rig.still
+        )
         labels = [own.without_arms(changes) for own, changes in zip(labels, mechanism.changes, strict=True)]
         stages = replace(self.stages, cameras=self.stages.cameras or rig.T_camera_room is not None)
         tracks = [self._tracks_of(rig, part) for part in range(len(rig.poses))]
@@ -157,23 +154,3 @@ class _Search:
         return self.footage.tracks[moving_with(self.footage.tracks, rig.poses[part], others, self.allowed)].thinned(
             _ADJUSTED_TRACKS
         )
-
-
-def _without_idle(mechanism: Mechanism, witnesses: Witnesses) -> Mechanism:
-    """Without the parts that, once aligned, hardly move, or whose surface others explain as well."""
-    rig, bodies = mechanism.rig, mechanism.trusted(witnesses)
-    is_kept = np.ones(len(bodies), bool)
-    for part in range(len(rig.links), 0, -1):  # the last were the least well seen
-        if any(link.parent == part and is_kept[child] for child, link in enumerate(rig.links, 1)):
-            continue
-        patch, others = mechanism.patches[part - 1], bodies[is_kept & (np.arange(len(bodies)) != part)]
-        own_share = np.mean(
-            patch.costs(witnesses, bodies[part, None]) < patch.costs(witnesses, others) - CLEARLY_BETTER
-        )
-        moves = reach_m(rig.links[part - 1], patch.on(rig.poses[part])[:, :3]) > LEAST_MOTION * witnesses.tolerance_m
-        is_kept[part] = moves and own_share > _LEAST_OWN_SHARE
-    is_kept = is_kept[: len(rig.poses)]
-    if not is_kept[1:].any():
-        raise NothingMovedError("Nothing moved far enough to show its joint. Open a part further")
-    patches = [patch for patch, kept in zip(mechanism.patches, is_kept[1:], strict=True) if kept]
-    return replace(mechanism, rig=rig.only(is_kept), patches=patches)

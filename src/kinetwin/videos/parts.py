@@ -71,7 +71,7 @@ class PartMaker:
         fit, free = fits[best], typical_misfit(some, basis.poses)
         if misfits[best] > 2 * max(self.allowed, free):
             return None
-        is_tracked = _is_tracked(some, fit)
+        is_tracked = tracked_frames(some, fit.travels)
         is_tracked = linked_stretch(some, is_tracked) if best == "revolute" else is_tracked
         patch = Patch({frame: spots for frame, spots in patch.spots.items() if is_tracked[frame]} or patch.spots)
         # Until its own joint moves, a part that this one carries is tracked as a piece of it.
@@ -87,7 +87,7 @@ class PartMaker:
         if len(basis.tracks) < min(len(members) / 2, _FITTED_TRACKS):
             some = self.tracks[members].thinned(2 * _FITTED_TRACKS)
             fit = refitted(some, replace(part.fit, misfit=typical_misfit(some, part.poses)), part.above)
-            part = replace(part, fit=fit, is_tracked=part.is_tracked | _is_tracked(some, fit))
+            part = replace(part, fit=fit, is_tracked=part.is_tracked | tracked_frames(some, fit.travels))
         return self._followed(replace(part, patch=surface))
 
     def spliced(self, old: Part, new: Part) -> Part | None:
@@ -129,9 +129,7 @@ class PartMaker:
     def _followed(self, part: Part) -> Part:
         spots, fit = part.patch.on(part.poses), part.fit
         tracked = np.where(part.is_tracked, fit.travels, np.nan)
-        travels = followed(
-            self.witnesses, self.changes, spots[:: 1 + len(spots) // 400], fit.joint, tracked, part.above
-        )
+        travels = followed(self.witnesses, self.changes, spots, fit.joint, tracked, part.above)
         return replace(part, fit=replace(fit, travels=travels))
 
 
@@ -156,6 +154,6 @@ def linked_stretch(tracks: Tracks, is_tracked: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(is_tracked)), frames[stretches == best])
 
 
-def _is_tracked(tracks: Tracks, fit: JointFit) -> np.ndarray:
-    counts = np.bincount(tracks.frames, minlength=len(fit.travels)) * np.isfinite(fit.travels)
+def tracked_frames(tracks: Tracks, travels: np.ndarray) -> np.ndarray:
+    counts = np.bincount(tracks.frames, minlength=len(travels)) * np.isfinite(travels)
     return counts >= min(_FEWEST_ANCHORS, counts.max())

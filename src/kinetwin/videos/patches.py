@@ -63,13 +63,13 @@ class Patch:
 
     def without_refuted(self, witnesses: Witnesses, poses: np.ndarray) -> "Patch":
         """Without the spots that are often seen through, on a body with those poses."""
-        return self._only(witnesses.refutations(self.on(poses), poses).sum(0) <= 2 + 0.05 * is_known(poses).sum())
+        return self.only(witnesses.refutations(self.on(poses), poses).sum(0) <= 2 + 0.05 * is_known(poses).sum())
 
     def gone_from(self, witnesses: Witnesses, poses: np.ndarray) -> "Patch":
         """The spots that cannot be on a body with those poses. The rest may just lie in the plane of their motion."""
-        return self._only(witnesses.refutations(self.on(poses), poses).sum(0) > 0)
+        return self.only(witnesses.refutations(self.on(poses), poses).sum(0) > 0)
 
-    def _only(self, is_kept: np.ndarray) -> "Patch":
+    def only(self, is_kept: np.ndarray) -> "Patch":
         kept = np.split(is_kept, np.cumsum([len(spots) for spots in self.spots.values()]))
         return Patch({frame: spots[own] for (frame, spots), own in zip(self.spots.items(), kept, strict=False)})
 

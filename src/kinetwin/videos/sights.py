@@ -20,6 +20,7 @@ from kinetwin.videos.drawers import Drawers
 from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.labelling import NOTHING, STRAY, Labels, label_frames
 from kinetwin.videos.mechanism import Mechanism
+from kinetwin.videos.ownership import trusted_bodies
 from kinetwin.videos.rig import Rig
 
 _FUSED_FRAMES = 40
@@ -75,10 +76,10 @@ def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sig
     grids = label_frames(
         witnesses,
         frames,
-        mechanism.trusted(witnesses),
+        trusted_bodies(rig, mechanism.patches, witnesses),
         1,
         rig.still,
-        prices=mechanism.prices or _prices(mechanism),
+        prices=mechanism.prices or _prices(mechanism, witnesses.tolerance_m),
     )
     labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses.maps)
 
@@ -99,13 +100,13 @@ def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sig
     )
 
 
-def _prices(mechanism: Mechanism) -> Callable[[int, np.ndarray], np.ndarray]:
+def _prices(mechanism: Mechanism, tolerance_m: float) -> Callable[[int, np.ndarray], np.ndarray]:
     """A part that turns stays near its patch, and one that slides may run on behind it."""
     rig, patches = mechanism.rig, dict(enumerate(mechanism.patches, 1))
     turning = [part for part, link in enumerate(rig.links, 1) if link.joint.type == "revolute"]
     bounds, drawers = (
         Bounds(rig, {part: patches[part].on(rig.poses[part])[:, :3] for part in turning}),
-        Drawers(rig, mechanism.patches),
+        Drawers(rig, mechanism.patches, tolerance_m / 2),
     )
     return lambda frame, spots: bounds.prices(frame, spots) + drawers.prices(frame, spots)
 

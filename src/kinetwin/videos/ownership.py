@@ -1,0 +1,78 @@
+"""What each part alone explains, once all are known.
+
+A drawer that was found early has taken surface of others, since they all start shut and may end equally far out.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinetwin.errors import NothingMovedError
+from kinetwin.kinematics.links import from_first_state
+from kinetwin.videos.bases import moving_with
+from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.following import followed
+from kinetwin.videos.labelling import Labels
+from kinetwin.videos.parts import LEAST_MOTION, reach_m, tracked_frames
+from kinetwin.videos.patches import Patch
+from kinetwin.videos.rig import Rig
+from kinetwin.videos.tracks import Tracks
+from kinetwin.videos.tree import CLEARLY_BETTER
+
+_LEAST_OWN_SHARE = 0.25  # of a part's surface
+_PLAINLY_OWN_TRACKS, _FEWEST_SPOTS = 60, 60
+
+
+def without_idle(
+    rig: Rig, patches: list[Patch], witnesses: Witnesses, tracks: Tracks, allowed: float
+) -> tuple[Rig, list[Patch]]:
+    """Without the parts that hardly move, or whose surface and tracks others explain as well."""
+    bodies = trusted_bodies(rig, patches, witnesses)
+    is_kept = np.ones(len(bodies), bool)
+    for part in range(len(rig.links), 0, -1):  # the last were the least well seen
+        if any(link.parent == part and is_kept[child] for child, link in enumerate(rig.links, 1)):
+            continue
+        patch, is_other = patches[part - 1], is_kept & (np.arange(len(bodies)) != part)
+        is_needed = (
+            len(_own(patch, witnesses, bodies[part], bodies[is_other])) > _LEAST_OWN_SHARE * len(patch)
+            or len(moving_with(tracks, bodies[part], list(rig.bodies[is_other]), allowed)) >= _PLAINLY_OWN_TRACKS
+        )
+        moves = reach_m(rig.links[part - 1], patch.on(rig.poses[part])[:, :3]) > LEAST_MOTION * witnesses.tolerance_m
+        is_kept[part] = moves and is_needed
+    is_kept = is_kept[: len(rig.poses)]
+    if not is_kept[1:].any():
+        raise NothingMovedError("Nothing moved far enough to show its joint. Open a part further")
+    return rig.only(is_kept), [patch for patch, kept in zip(patches, is_kept[1:], strict=True) if kept]
+
+
+def with_drawers_apart(
+    rig: Rig, patches: list[Patch], witnesses: Witnesses, changes: list[Labels], tracks: Tracks, allowed: float
+) -> tuple[Rig, list[Patch]]:
+    """Each slide with only its own surface, and followed again by that."""
+    patches = list(patches)
+    for part in (part for part, link in enumerate(rig.links, 1) if link.joint.type == "prismatic"):
+        link, others = rig.links[part - 1], np.delete(trusted_bodies(rig, patches, witnesses), part, 0)
+        own = _own(patches[part - 1], witnesses, patches[part - 1].trusted(witnesses, rig.poses[part]), others)
+        if len(own) < _FEWEST_SPOTS or any(one.parent == part for one in rig.links):
+            continue
+        patches[part - 1], members = (
+            own,
+            tracks[moving_with(tracks, rig.poses[part], list(np.delete(rig.poses, part, 0)), allowed)],
+        )
+        if len(members) and len(rig.links) > 1:
+            tracked = np.where(tracked_frames(members, link.travels), link.travels, np.nan)
+            travels = followed(witnesses, changes, own.on(rig.poses[part]), link.joint, tracked, rig.poses[link.parent])
+            rig = replace(rig, links=[replace(one, travels=travels) if one is link else one for one in rig.links])
+    return replace(rig, links=from_first_state(rig.links)), patches
+
+
+def trusted_bodies(rig: Rig, patches: list[Patch], witnesses: Witnesses) -> np.ndarray:
+    """The rig's bodies, with NaN for the poses that are plainly wrong."""
+    bodies = rig.bodies.copy()
+    for part, patch in enumerate(patches, 1):
+        bodies[part] = patch.trusted(witnesses, bodies[part])
+    return bodies
+
+
+def _own(patch: Patch, witnesses: Witnesses, poses: np.ndarray, others: np.ndarray) -> Patch:
+    return patch.only(patch.costs(witnesses, poses[None]) < patch.costs(witnesses, others) - CLEARLY_BETTER)
