@@ -148,6 +148,8 @@ def test_a_bad_capture_fails_alone_and_a_rerun_skips_what_is_done(scans, tmp_pat
     assert "--overwrite" in again(rows.replace("state0,state1", "state1,state0")).message
     shutil.rmtree(scans / "state0")
     assert again(rows).status == "kept"
+    (scans / "state1/transforms.json").write_text("{}")
+    assert "--overwrite" in again(rows).message
     assert contents(out / "laptop") == before
 
 

@@ -47,15 +47,16 @@ def run_job(job: Job, output: Path, overwrite: bool, threads: int, stop: threadi
 
 def _origin(job: Job, old: dict[str, Any]) -> dict[str, Any]:
     """What the twin is made from. It is saved in the twin, so the two can never be out of step."""
-    try:
-        inputs = [open_location(path) for path in job.inputs]
-    except InputError:
-        if not old:
-            raise
-        digests = old["sha256"]  # people clear away the captures that are done
-    else:
-        digests = [_digest(one).hex() for one in inputs]
-    return {"method": job.method, "options": job.options, "sha256": digests}
+
+    def digest(index: int) -> str:
+        try:
+            return _digest(open_location(job.inputs[index])).hex()
+        except InputError:
+            if len(old.get("sha256", ())) != len(job.inputs):
+                raise
+            return str(old["sha256"][index])  # people clear away the captures that are done
+
+    return {"method": job.method, "options": job.options, "sha256": [digest(index) for index in range(len(job.inputs))]}
 
 
 def _digest(place: Location) -> bytes:
