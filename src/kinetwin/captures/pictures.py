@@ -8,9 +8,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from kinetwin.captures.files import Location, contents
-from kinetwin.captures.pixels import decoding, open_image, reduced_size
+from kinetwin.captures.pixels import decoding, open_image
 from kinetwin.captures.recording import require_few
 from kinetwin.errors import InputError
+from kinetwin.geometry.images import reduced_size
 
 log = logging.getLogger(__name__)
 

@@ -65,11 +65,6 @@ def read_depth(file: Location, shape: Shape | None) -> np.ndarray:
     return np.where(known, values, 0).astype(np.float32, order="C")
 
 
-def reduced_size(size: tuple[int, int], most_side_px: int) -> tuple[int, int]:
-    shrink = min(most_side_px / max(size), 1)
-    return max(round(shrink * size[0]), 1), max(round(shrink * size[1]), 1)
-
-
 def require_small(size: tuple[int, ...], file: Location) -> None:
     if size[0] * size[1] > MOST_PIXELS:
         raise InputError(f"{file}: {size[0]}x{size[1]} is more than the limit of {MOST_PIXELS // 10**6} megapixels")

@@ -10,10 +10,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from kinetwin.captures.pixels import decoding, open_image, read_confidence, read_depth, read_mask, reduced_size
+from kinetwin.captures.pixels import decoding, open_image, read_confidence, read_depth, read_mask
 from kinetwin.captures.recording import Frame, Lens, Recording
 from kinetwin.compute import THREADS, parallel_map
 from kinetwin.errors import InputError
+from kinetwin.geometry.images import reduced_size
 from kinetwin.geometry.views import Camera, View
 
 log = logging.getLogger(__name__)

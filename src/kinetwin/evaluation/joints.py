@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from kinetwin.evaluation.pairing import Pairing, points_on
 from kinetwin.geometry import rigid
-from kinetwin.kinematics.motion import JointType, joint_transform
+from kinetwin.kinematics.motion import JointMotion, JointType
 from kinetwin.kinematics.tree import Joint
 from kinetwin.twin.model import Twin
 
@@ -60,23 +60,19 @@ def line_gap(origin: np.ndarray, axis: np.ndarray, other_origin: np.ndarray, oth
 def _measured(pairing: Pairing, joint: Joint, true: Joint) -> JointError:
     twin, truth = pairing.twin, pairing.truth
     true_poses = truth.poses(truth.states[0])
-    axis, origin = _line(joint, pairing.T_truth_twin @ twin.poses(twin.states[0])[joint.parent])
-    true_axis, true_origin = _line(true, true_poses[true.parent])
+    own = _placed(joint, pairing.T_truth_twin @ twin.poses(twin.states[0])[joint.parent])
+    wanted = _placed(true, true_poses[true.parent])
     travels, true_travels = _travels(twin, joint, pairing.scale), _travels(truth, true)
-    moves = np.array([joint_transform(true.type, axis, origin, travel) for travel in travels])
-    gaps = np.array([joint_transform(true.type, true_axis, true_origin, -travel) for travel in true_travels]) @ moves
+    gaps = wanted.at_each(-true_travels) @ own.at_each(travels)
 
-    axis_deg = float(np.degrees(np.arcsin(rigid.length(np.cross(axis, true_axis)).clip(max=1))))
-    travel = float(np.abs(np.sign(axis @ true_axis) * travels - true_travels).mean())
+    axis_deg = float(np.degrees(np.arcsin(rigid.length(np.cross(own.axis, wanted.axis)).clip(max=1))))
+    travel = float(np.abs(np.sign(own.axis @ wanted.axis) * travels - true_travels).mean())
     if true.type == "prismatic":
         pivot_m, gap_m, motions = None, None, rigid.length(gaps[:, :3, 3])
     else:
         middle = rigid.apply(true_poses[true.child], points_on(truth.parts[true.child], 3000).mean(0))
-        hinge = true_origin + true_axis * ((middle - true_origin) @ true_axis)
-        pivot_m, gap_m = (
-            float(rigid.distance_to_line(hinge, origin, axis)),
-            line_gap(origin, axis, true_origin, true_axis),
-        )
+        pivot_m = float(rigid.distance_to_line(wanted.beside(middle).pivot, own.pivot, own.axis))
+        gap_m = line_gap(own.pivot, own.axis, wanted.pivot, wanted.axis)
         motions = Rotation.from_matrix(gaps[:, :3, :3]).magnitude()
     return JointError(true.name, joint.name, true.type, None, axis_deg, pivot_m, gap_m, travel, float(motions.mean()))
 
@@ -88,9 +84,9 @@ def _faulty(
     return JointError(true, found, kind, fault, 90.0, gap_m, gap_m, travel, travel)
 
 
-def _line(joint: Joint, T: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _placed(joint: Joint, T: np.ndarray) -> JointMotion:
     placed = joint.moved(T)
-    return np.array(placed.axis), np.array(placed.origin)
+    return JointMotion(joint.type, np.array(placed.axis), np.array(placed.origin), 0.0)
 
 
 def _travels(twin: Twin, joint: Joint, scale: float = 1.0) -> np.ndarray:

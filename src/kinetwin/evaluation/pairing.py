@@ -23,12 +23,14 @@ class Pairing:
     twin: Twin
     truth: Twin
     T_truth_twin: np.ndarray  # between their models' frames. It scales, if the twin has no true scale
+    is_aligned: bool = False  # the twin was laid on the truth, and not taken as it stood
 
     @staticmethod
     def of(twin: Twin, truth: Twin, align: bool = False) -> "Pairing":
         """The two are taken to share a world, unless they cannot or `align` says otherwise."""
         T = np.linalg.inv(truth.world_from_model) @ twin.world_from_model
-        return Pairing(twin, truth, _aligned(twin, truth, T) if align or not is_in_true_world(twin) else T)
+        is_aligned = align or not _is_in_true_world(twin)
+        return Pairing(twin, truth, _aligned(twin, truth, T) if is_aligned else T, is_aligned)
 
     @property
     def scale(self) -> float:
@@ -54,7 +56,7 @@ class Pairing:
         return {self.truth.base: self.twin.base} | moving
 
 
-def is_in_true_world(twin: Twin) -> bool:
+def _is_in_true_world(twin: Twin) -> bool:
     """Input without depth gives a world of its own, even when a size is set."""
     return twin.is_metric and not twin.is_shape_assumed and not twin.settings.get("size")
 

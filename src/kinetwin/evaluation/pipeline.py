@@ -9,7 +9,7 @@ from statistics import fmean
 from kinetwin.errors import InputError
 from kinetwin.evaluation.appearance import novel_views, psnr_db, ssim
 from kinetwin.evaluation.joints import JointError, compare_joints
-from kinetwin.evaluation.pairing import Pairing, is_in_true_world
+from kinetwin.evaluation.pairing import Pairing
 from kinetwin.evaluation.shapes import chamfers_m2, end_point_error_m, f_score_and_distance
 from kinetwin.evaluation.truth import read_truth
 from kinetwin.twin.store import load_twin
@@ -105,7 +105,7 @@ def evaluate(
     return Evaluation(
         compare_joints(pairing),
         wanted.size_m,
-        align or not is_in_true_world(found),
+        pairing.is_aligned,
         *chamfers_m2(pairing),
         *f_score_and_distance(pairing),
         end_point_error_m(pairing),

@@ -18,3 +18,8 @@ def bilinear(image: np.ndarray, x: float, y: float) -> float:
     upper = image[row, column] + (x - column) * (1.0 * image[row, column + 1] - image[row, column])
     lower = image[row + 1, column] + (x - column) * (1.0 * image[row + 1, column + 1] - image[row + 1, column])
     return float(upper + (y - row) * (lower - upper))
+
+
+def reduced_size(size: tuple[int, int], most_side_px: int) -> tuple[int, int]:
+    shrink = min(most_side_px / max(size), 1)
+    return max(round(shrink * size[0]), 1), max(round(shrink * size[1]), 1)

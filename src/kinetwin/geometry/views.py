@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetwin.geometry.images import rows_and_columns
+from kinetwin.geometry.images import reduced_size, rows_and_columns
 from kinetwin.geometry.rigid import apply, invert, length, look_at
 
 
@@ -34,8 +34,7 @@ class Camera:
         return Camera(width, height, self.fx * x, self.fy * y, self.cx * x, self.cy * y, self.T_world_camera)
 
     def within(self, most_side_px: int) -> "Camera":
-        shrink = min(most_side_px / max(self.width, self.height), 1)
-        return self.resized(max(round(shrink * self.width), 1), max(round(shrink * self.height), 1))
+        return self.resized(*reduced_size((self.width, self.height), most_side_px))
 
     def cropped(self, left: int, top: int, right: int, bottom: int) -> "Camera":
         return replace(self, width=right - left, height=bottom - top, cx=self.cx - left, cy=self.cy - top)
