@@ -16,17 +16,26 @@ from kinetwin.captures.reading import read_video
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.geometry.trajectories import at_rest
-from kinetwin.geometry.views import View
+from kinetwin.geometry.trajectories import at_rest, paths
+from kinetwin.geometry.views import Camera, View
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
+from kinetwin.synthetic.filming import mottled
 from kinetwin.videos.plain.boxes import assumed_shapes
 from kinetwin.videos.plain.clip import Clip
+from kinetwin.videos.plain.contest import contested
+from kinetwin.videos.plain.groups import Group
+from kinetwin.videos.plain.guesses import Guess
+from kinetwin.videos.plain.reprojection import Sight
+from kinetwin.videos.plain.selection import chosen
 from kinetwin.videos.plain.skin import is_skin, without_arms
 from kinetwin.videos.plain.solution import solve
 from kinetwin.videos.plain.splicing import _offset
+from kinetwin.videos.plain.support import support
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.tracks import Sightings, Tracks
 
@@ -219,6 +228,77 @@ def test_assumed_boxes_fit_a_lid_beyond_its_tracks_and_the_base_that_it_shuts_on
             assert end(corners, axis=0) == pytest.approx(end(true.vertices, axis=0), abs=0.04)
 
 
+def test_a_thick_lid_with_tracks_on_its_top_alone_is_level_and_stays_on_its_base():
+    hinge, colour = JointMotion("revolute", np.array([0.0, -1, 0]), np.array([-0.1, 0, 0.1]), 0), (0.8, 0.2, 0.2)
+    true = [mottled(objects.box((-0.1, 0.1), (-0.15, 0.15), z, colour), 0.02) for z in ((0, 0.1), (0.1, 0.17))]
+    floor, travels = objects.box((-2, 2), (-2, 2), (-0.1, 0), (0.6, 0.7, 0.7)), np.linspace(0, 1.5, 12)
+    camera = Camera(320, 320, 320, 320, 160, 160, rigid.look_at(np.array([0.5, 0.45, 0.55]), np.array([0, 0, 0.12])))
+    pictures = [draw(Mesh.joined([floor, true[0], true[1].moved(T)]), camera).colour for T in hinge.at_each(travels)]
+    T = rigid.invert(camera.T_world_camera)
+    rig, top = Rig(at_rest(12), [Link(0, hinge.moved(T), travels, None)]), true[1].vertices[:, 2] > 0.169
+    shapes = assumed_shapes(
+        rig, [rigid.apply(T, true[1].vertices[top])], pictures, replace(camera, T_world_camera=np.eye(4))
+    )
+    for found, wanted in zip(shapes, true, strict=True):
+        for end in np.min, np.max:
+            corners = rigid.apply(camera.T_world_camera, found.vertices)
+            assert end(corners, axis=0) == pytest.approx(end(wanted.vertices, axis=0), abs=0.02)
+
+
+def test_what_has_tracks_all_round_its_axis_is_round_whatever_else_turns_with_it():
+    rng, hinge = np.random.default_rng(0), JointMotion("revolute", np.array([0.0, 1, 0]), np.array([0.0, 0, 1]), 0)
+    points = np.vstack([0.2 * rigid.unit(rng.normal(size=(600, 3))), rng.normal([0.26, 0, 0], 0.01, (50, 3))])
+    rig = Rig(at_rest(2), [Link(0, hinge, np.array([0.0, 6]), None)])
+    _, globe = assumed_shapes(rig, [points + hinge.pivot], [], None)
+    assert rigid.length(globe.vertices - hinge.pivot) == pytest.approx(0.2, abs=0.015)
+
+
+LID = JointMotion("revolute", np.array([1.0, 0, 0]), np.array([0, 0.15, 1]), 0)
+STILL = Sight(at_rest(40), 1.0, 1.0)
+
+
+def carried(points, guess, life=40):
+    """Faultless tracks, each cut into pieces of so many keyframes."""
+    return Tracks.of(
+        [
+            Sightings(
+                np.arange(len(own)) + len(own) * (frame // life), own / own[:, 2:], np.full((len(own), 2), 1 / 500)
+            )
+            for frame, own in enumerate(paths(guess.sight(STILL).poses, points))
+        ]
+    )
+
+
+def test_a_lid_wins_its_corner_back_from_the_slide_that_a_forearm_suggests():
+    rng, turn = np.random.default_rng(0), Guess(LID, np.linspace(0, 1.4, 40))
+    left, right = (rng.normal([x, -0.1, 1], [0.003, 0.001, 0.001], (12, 3)) for x in (0, 0.25))
+    corner = paths(turn.sight(STILL).poses, left.mean(0)[None])[:, 0]
+    drop = Guess(JointMotion("prismatic", np.array([0.0, 1, 0]), corner[0], 0), corner[:, 1] / corner[:, 2] + 0.1)
+    arm = carried(rng.uniform([-0.5, -0.3, 1], [-0.3, -0.2, 1], (30, 3)), drop, life=6)
+    slide = Group(Tracks.joined([carried(left, turn), arm]), drop, turn, 0.3, STILL)
+    hinge = Group(carried(right, turn), turn, drop, 1.5, STILL)
+    (winner,) = contested([slide, hinge], Tracks.joined([slide.tracks, hinge.tracks]), STILL)
+    assert winner.guess.joint.type == "revolute"
+    assert abs(winner.guess.joint.axis @ LID.axis) > 0.99
+    assert np.sum(winner.tracks.counts == 40) == 24
+
+
+@pytest.mark.parametrize(("twist_rad", "is_weak"), [(0, False), (0.15, True)])
+def test_a_hinge_is_weak_if_the_halves_of_its_part_disagree(twist_rad, is_weak):
+    rng, turn = np.random.default_rng(0), Guess(LID, np.linspace(0, 0.3, 40))
+    halves = [
+        carried(
+            rng.uniform([0.1 * side - 0.1, -0.1, 1], [0.1 * side + 0.1, 0.1, 1], (40, 3)),
+            replace(turn, joint=replace(LID, axis=rigid.rotation([0, side * twist_rad, 0]) @ LID.axis)),
+            life=5,
+        )
+        for side in (-1, 1)
+    ]
+    group = Group(Tracks.joined(halves), turn, turn, 1.5, STILL)
+    assert group.misfit_px < 0.55
+    assert support(group).is_weak == is_weak
+
+
 def solved(truth):
     """From the tracks that a faultless follower would give, of surface while it faces the camera."""
     rng, floor = np.random.default_rng(0), objects.box((-1, 0.4), (-1, 1), (-0.01, 0), (0.5, 0.5, 0.5))
@@ -247,6 +327,16 @@ def test_a_link_that_turns_while_its_parent_rests_is_on_that(order):
     inner, outer = solved(staged(objects.lamp, *openings, is_marked=False))
     assert (inner.parent, outer.parent) == (0, 1)
     assert [np.ptp(inner.travels), np.ptp(outer.travels)] == pytest.approx([0.56, 0.7], abs=0.05)
+
+
+def test_a_small_part_that_keeps_time_with_a_large_one_is_no_echo_if_it_is_rigid():
+    rng, grey = np.random.default_rng(0), np.full((400, 400, 3), 128, np.uint8)
+    turn = Guess(LID, np.linspace(0, 0.8, 40))
+    pull = Guess(JointMotion("prismatic", np.array([0.0, 0, -1]), LID.pivot, 0), np.linspace(0, 0.2, 40))
+    lid = Group(carried(rng.uniform([-0.3, -0.1, 1], [0, 0.1, 1], (200, 3)), turn), turn, pull, 1.5, STILL)
+    front, clip = rng.uniform([0.1, -0.1, 1], [0.3, 0, 1], (40, 3)), Clip("", [grey] * 40, None, 40, None, None)
+    for life, count in (40, 2), (8, 1):  # a reflection's tracks are soon lost
+        assert len(chosen([lid, Group(carried(front, pull, life), pull, turn, 1.5, STILL)], clip)) == count
 
 
 def test_an_arm_loses_its_depth_but_a_thing_of_its_colour_does_not():

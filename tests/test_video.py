@@ -75,6 +75,16 @@ def test_a_drawer_that_is_only_glimpsed_under_another_keeps_its_sides(tmp_path):
         assert np.ptp(twin.parts[joint.child].vertices @ joint.axis) > joint.upper
 
 
+def test_drawers_that_come_out_equally_far_in_turn_each_keep_to_their_own_height(tmp_path):
+    truth = staged(objects.chest, eased(0, 0.6, 0.6, 0.6), eased(0, 0, 0.6, 0.6), eased(0, 0, 0, 0.6))
+    twin = reconstructed(tmp_path, apps.as_a_phone_has_them(filmed(truth, room=True, is_wide=True)))
+    found, wanted = (
+        sorted(np.quantile(one.parts[joint.child].vertices[:, 2], [0.01, 0.99]).tolist() for joint in one.joints)
+        for one in (twin, truth)
+    )
+    assert np.diff(found) == pytest.approx(np.diff(wanted), abs=0.03)
+
+
 def test_a_lid_that_shows_each_face_in_turn_is_one_part_on_its_flat_base(tmp_path):
     truth = staged(objects.laptop, eased(0, 0.8, frames=40))
     assert_joints(reconstructed(tmp_path, filmed(truth)), truth, degrees=3, metres=0.008)

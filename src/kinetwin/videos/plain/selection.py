@@ -16,7 +16,7 @@ _REACH_SHARE, _SIGHTINGS_SHARE = 0.28, 0.1  # of the best part's
 _LEAST_TURN_RAD = 0.15
 _BORDER, _BORDER_SHARE = 0.05, 0.35  # of the picture, and of the sightings
 _SHORTEST = 0.15  # of the video: a part is tracked for longer, since it stays when the hand goes
-PLAINLY_RIGID_PX = 0.55
+PLAINLY_RIGID_PX, _LONG_LIFE = 0.55, 20  # the second is in keyframes
 _ECHO_SHARE, _PLAIN_MARGIN = 0.5, 1.0
 _COVERED, _LEAST_MARGIN, _LINK_SHARE = 0.5, 0.15, 0.3
 
@@ -46,14 +46,16 @@ def _without_skin(group: Group, clip: Clip) -> Group | None:
     """None for an arm. An object may have the colour of skin, but is far more rigid."""
     is_skin = on_skin(group.tracks, clip.pictures, clip.camera(1, np.eye(4)))
     if is_skin.mean() > 0.5:
-        return (
-            group
-            if group.misfit_px < PLAINLY_RIGID_PX
-            and group.margin > _PLAIN_MARGIN / 2
-            and group.sightings > 20 * len(group.tracks)
-            else None
-        )
+        return group if _is_plainly_rigid(group) else None
     return replace(group, tracks=group.tracks[np.flatnonzero(~is_skin)]) if np.sum(~is_skin) >= FEWEST_TRACKS else None
+
+
+def _is_plainly_rigid(group: Group) -> bool:
+    return (
+        group.misfit_px < PLAINLY_RIGID_PX
+        and group.margin > _PLAIN_MARGIN / 2
+        and group.sightings > _LONG_LIFE * len(group.tracks)
+    )
 
 
 def _stands_alone(group: Group, best: Group) -> bool:
@@ -69,6 +71,8 @@ def _stands_alone(group: Group, best: Group) -> bool:
 
 def _echoes(part: Group, group: Group) -> bool:
     """Whether a far lesser group keeps time with the part, as its shadow, its reflection and its hand do."""
+    if _is_plainly_rigid(group) and len(group.tracks) >= 3 * FEWEST_TRACKS:
+        return False
     both = np.isfinite(part.guess.travels + group.guess.travels)
     own, theirs = (
         one.guess.travels[both] - np.sum(one.guess.travels[both]) / max(both.sum(), 1) for one in (part, group)
