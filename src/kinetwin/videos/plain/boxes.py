@@ -10,6 +10,7 @@ from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.motion import JointMotion
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.videos.plain.panels import base_under, panel_of
 from kinetwin.videos.rig import Rig
@@ -71,26 +72,26 @@ def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarra
 
 
 def _round(link: Link, points: np.ndarray) -> tuple[Mesh, Mesh]:
-    """The tracks' hull, and a foot under its lower pole. What has tracks all round its axis is taken to be round."""
+    """The tracks' hull, and a foot under its lower pole."""
     points = points[rigid.length(points - np.median(points, axis=0)).argsort()[: int(0.97 * len(points)) + 1]]
-    radii_m, heights_m, angles = link.joint.track_coordinates(points).T
-    if np.histogram(angles, _SECTORS, (-np.pi, np.pi))[0].min() > max(0.3 * len(points) / _SECTORS, _RINGS):
-        bands = np.array_split(
-            heights_m.argsort(),
-            np.searchsorted(np.sort(heights_m), np.linspace(*np.quantile(heights_m, [0.01, 0.99]), _RINGS)),
-        )
-        across = rigid.frame_around(link.joint.axis)[0]
-        profile = [
-            link.joint.pivot + np.median(heights_m[band]) * link.joint.axis + np.median(radii_m[band]) * across
-            for band in bands
-            if len(band)
-        ]
-        points = paths(link.joint.at_each(np.linspace(0, 2 * np.pi, 48)), np.array(profile)).reshape(-1, 3)
+    sectors = np.histogram(link.joint.track_coordinates(points)[:, 2], _SECTORS, (-np.pi, np.pi))[0]
+    if sectors.min() > max(0.3 * sectors.mean(), _RINGS):
+        points = _revolved(link.joint, points)
     down = link.joint.axis * np.copysign(1, link.joint.axis[1])  # the world is the first camera's
     axes, size_m = rigid.frame_around(down), np.ptp(points, axis=0).max()
     pole = axes @ link.joint.pivot * [1, 1, 0] + [0, 0, (points @ down).max()]
     foot = Box(axes, pole + size_m * np.array([[-0.2, -0.2, 0], [0.2, 0.2, 0.15]]))
     return _mesh(trimesh.convex.convex_hull(points)), _solid(foot)
+
+
+def _revolved(joint: JointMotion, points: np.ndarray) -> np.ndarray:
+    """Rings at the points' usual distance from the axis."""
+    cylindrical = joint.track_coordinates(points)[:, :2]
+    low, high = np.quantile(cylindrical[:, 1], [0.01, 0.99])
+    rings = np.digitize(cylindrical[:, 1], np.linspace(low, high, _RINGS))
+    profile = np.array([np.median(cylindrical[rings == ring], axis=0) for ring in np.unique(rings)])
+    meridian = joint.pivot + profile @ rigid.frame_around(joint.axis)[[0, 2]]
+    return paths(joint.at_each(np.linspace(0, 2 * np.pi, 48)), meridian).reshape(-1, 3)
 
 
 def _solid(box: Box) -> Mesh:

@@ -19,9 +19,10 @@ from kinetwin.videos.rig import Rig
 
 _SIDE_PX = 320
 _TRACKS_WORTH, _EDGES_WORTH = 0.3, 0.5
-_THICKNESS_PRICE = 0.25  # a box can grow unseen behind its own face
+_THICKNESS_PRICE, _INSET_PRICE = 0.25, 1.0  # a box can grow unseen behind its own face
 _STEPS = 0.3, 0.2, 0.12, 0.08, 0.05, 0.03, 0.02, 0.01  # of a box's size
-_TRIMMED, _THINNEST, _CELL = 0.025, 0.02, 0.06
+_THINNEST, _CELL = 0.02, 0.06
+_HELD = (0.95, 0.7), (0.6, 0)  # the shares of the tracks that a thick start and a thin one span, and span across
 _TILTS_RAD = np.linspace(-0.6, 0.6, 9)  # a thick lid's tracks are not level with its hinge
 _DEPTHS = 0.05, 0.1, 0.2, 0.35, 0.5, 0.7  # that the base may have, as shares of the panel's mean side
 _OVERSHOOTS_RAD = 0, 0.15, 0.3  # how far past the end of its travel a panel may shut
@@ -31,7 +32,7 @@ _UPRIGHT_COSINE, _STRAYING_PRICE = 0.6, 0.5
 def panel_of(points: np.ndarray, rig: Rig, part: int, pictures: list[np.ndarray], camera: Camera) -> Box:
     """From the hinge to the furthest tracks, and then to its edges and to all that moves with it."""
     joint = rig.links[part - 1].joint
-    level = _around(points, joint, 0)
+    level = _around(points, joint, 0, _HELD[0])
     carrying, size_m = Carrying(level, rig, part, pictures, camera), level.sides.max()
     _, cells, counts = np.unique(
         joint.track_coordinates(points)[:, :2] // (_CELL * size_m), axis=0, return_inverse=True, return_counts=True
@@ -39,16 +40,16 @@ def panel_of(points: np.ndarray, rig: Rig, part: int, pictures: list[np.ndarray]
     weights = (1.01 - carrying.under_hand(points)) / np.sqrt(counts[cells])  # a handle may have most of the tracks
 
     def worth(box: Box) -> float:
-        if not box.ends[0, 2] - 1e-6 <= joint.pivot @ box.axes[2] <= box.ends[1, 2] + 1e-6:
+        inset_m = np.min((joint.pivot @ box.axes[2] - box.ends[:, 2]) * [1, -1])  # hinges are mostly on a face
+        if inset_m < -1e-6:
             return -np.inf
         held = np.all(np.abs(points @ box.axes.T - box.ends.mean(0)) < box.sides / 2 + 0.03 * size_m, 1)
         evidence = carrying.carried(box) + _EDGES_WORTH * carrying.edged(box)
-        return float(
-            evidence + _TRACKS_WORTH * np.average(held, weights=weights) - _THICKNESS_PRICE * box.sides[2] / size_m
-        )
+        price = (_THICKNESS_PRICE * box.sides[2] + _INSET_PRICE * inset_m) / box.sides[1]
+        return float(evidence + _TRACKS_WORTH * np.average(held, weights=weights) - price)
 
-    starts = [_around(points, joint, tilt) for tilt in _TILTS_RAD]
-    return _climbed(max(starts, key=worth), joint, worth, (0, 0), (1, 0), (1, 1), (0, 2), (1, 2))
+    starts = (max((_around(points, joint, tilt, held) for tilt in _TILTS_RAD), key=worth) for held in _HELD)
+    return max((_climbed(one, joint, worth, (0, 0), (1, 0), (1, 1), (0, 2), (1, 2)) for one in starts), key=worth)
 
 
 def base_under(panel: Box, link: Link, rig: Rig, pictures: list[np.ndarray], camera: Camera) -> tuple[Box, int]:
@@ -96,15 +97,18 @@ def base_under(panel: Box, link: Link, rig: Rig, pictures: list[np.ndarray], cam
     ), 1 - shut
 
 
-def _around(points: np.ndarray, joint: JointMotion, tilt_rad: float) -> Box:
+def _around(points: np.ndarray, joint: JointMotion, tilt_rad: float, held: tuple[float, float]) -> Box:
     radial = np.cross(joint.axis, np.cross(points - joint.pivot, joint.axis))
     outward = rigid.rotation(tilt_rad * joint.axis) @ np.median(radial * rigid.length(radial)[:, None], axis=0)
     outward = rigid.unit(outward - joint.axis * (outward @ joint.axis))
     axes = np.array([joint.axis, outward, np.cross(joint.axis, outward)])
-    ends, hinge = np.quantile(points @ axes.T, [_TRIMMED, 1 - _TRIMMED], axis=0), axes @ joint.pivot
-    low, high = np.quantile(points @ axes[2], [0.15, 0.85]) + _THINNEST * np.ptp(ends, axis=0).max() * np.array([-1, 1])
-    ends[0, 1], ends[:, 2] = hinge[1], (min(low, hinge[2]), max(high, hinge[2]))
-    return Box(axes, ends)
+    local, shares = (points - joint.pivot) @ axes.T, 0.5 + np.outer(held, [-0.5, 0.5])
+    ends = np.quantile(local, shares[0], axis=0)
+    low, high = np.quantile(local[:, 2], shares[1]) * (held[1] > 0) + _THINNEST * np.ptp(ends, axis=0).max() * np.array(
+        [-1, 1]
+    )
+    ends[0, 1], ends[:, 2] = 0, (min(low, 0), max(high, 0))
+    return Box(axes, ends + axes @ joint.pivot)
 
 
 def _climbed(box: Box, joint: JointMotion, worth: Callable[[Box], float], *faces: tuple[int, int]) -> Box:
