@@ -24,6 +24,7 @@ from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.videos import footage
+from kinetwin.videos.bodies import fused
 from kinetwin.videos.labelling import NOTHING
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.room import cut_from_room
@@ -238,6 +239,30 @@ def test_a_part_that_hangs_on_unseen_links_and_gets_lost_is_still_cut_from_the_r
     sights = Sights(rig, dict(enumerate(views)), parts)
     base = cut_from_room(sights, capture, 0.01, None, None, np.random.default_rng(0))[0].bodies()[0][0]
     assert np.ptp(base.points[:, :2], axis=0) == pytest.approx([0.22, 0.22], abs=0.04)
+
+
+def test_a_base_that_is_too_thin_to_be_told_from_the_floor_is_what_its_lid_covers():
+    hinge, travels = (
+        JointMotion("revolute", np.array([0.0, -1, 0]), np.array([-0.15, 0, 0.02]), 0),
+        np.linspace(0, 1.5, 5),
+    )
+    floor, lid = (
+        objects.box((-1, 1), (-1, 1), (-1, 0), GREY),
+        objects.box((-0.15, 0.15), (-0.2, 0.2), (0.02, 0.03), GREY),
+    )
+    camera = Camera(200, 200, 200, 200, 100, 100, rigid.look_at(np.array([0.6, 0.2, 0.8]), np.zeros(3)))
+    views = [draw(Mesh.joined([floor, lid.moved(T)]), camera) for T in hinge.at_each(travels)]
+    parts = {frame: np.full(view.keep.shape, NOTHING, np.int8) for frame, view in enumerate(views)}
+    for own, view in zip(parts.values(), views, strict=True):
+        own[view.keep] = view.points()[:, 2] > 0.01
+    rig = Rig(np.array([rigid.invert(camera.T_world_camera)] * 5), [Link(0, hinge, travels, None)])
+    capture = Capture("take", views, views, False, np.array([0.0, 0, 1]), 0.1, Source("video"))
+    sights = cut_from_room(
+        Sights(rig, dict(enumerate(views)), parts), capture, 0.01, None, None, np.random.default_rng(0)
+    )[0]
+    base = fused(sights, capture, 0.04).bodies[0]
+    assert np.ptp(base.points[:, :2], axis=0) == pytest.approx([0.3, 0.4], abs=0.03)
+    assert len(base) > 0.8 * len(sights.bodies()[0][0])
 
 
 @pytest.mark.parametrize(("height_m", "most_m"), [(0.04, 0.45), (0.004, 0.7)])

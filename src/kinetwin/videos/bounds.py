@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.neighbours import OrientedIndex
-from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
+from kinetwin.geometry.surfels import Surfels
 from kinetwin.videos.rig import Rig
 
 _REACH, _PRICE = 0.25, 0.6  # as a share of the part's size, and in the cost of a spot
@@ -40,4 +40,4 @@ def without_ghosts(rig: Rig, bodies: list[Surfels], reach_m: float) -> Surfels:
         resting += [faces.moved(rig.T_base_part[part, frame]) for frame in sorted(frames)]
     faces = Surfels.joined(resting)
     is_own = OrientedIndex(faces.points, faces.normals).nearest(base.points, base.normals, reach_m, 0.7) < 0
-    return base[is_own] if is_own.sum() > FEWEST_SURFELS else base
+    return base[is_own] if is_own.mean() > 0.5 else base  # or it is a thin base just under its lid

@@ -4,19 +4,22 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from kinetwin.captures.capture import Capture
 from kinetwin.cutout.automatic import cut_out, within
 from kinetwin.cutout.hints import Pick, Region
 from kinetwin.cutout.scene import Scene
 from kinetwin.geometry import rigid
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.videos.labelling import NOTHING
 from kinetwin.videos.sights import Sights
 
 log = logging.getLogger(__name__)
 
 _SEEN = 0.05  # of the most that a keyframe shows of a part
+_SCRAP = 0.15  # of the parts' pixels
+_FLAT, _LOW = 0.04, 0.2  # of a lid's size
 
 
 def cut_from_room(
@@ -36,7 +39,7 @@ def cut_from_room(
     surfels = Surfels.joined([base, *moved])
     is_moved, tolerance_m = np.arange(len(surfels)) >= len(base), max(tolerance_m / 2, 3 * sampling.noise_m)
     scene = Scene(surfels, is_moved, sampling.spacing_m, tolerance_m, capture.hole_m)
-    views = sights.of_part(0)
+    views = list(sights.of_object().values())  # with the parts, or a cut that left no base would be refused
     room = replace(capture, views=views, witnesses=views)
     regions = ([pick.region([room], scene)] if pick else []) + ([crop] if crop else [])
     if cuts := cut_out([room], scene, regions, rng):
@@ -49,8 +52,31 @@ def cut_from_room(
             frame: np.where((own == 0) & ~view.keep, np.int8(NOTHING), own)
             for (frame, own), view in zip(sights.parts.items(), cuts[0].views, strict=True)
         }
+        labels = np.array(list(parts.values()))
+        if cuts[0].floor is not None and np.sum(labels == 0) < _SCRAP * np.sum(labels > 0):
+            parts = _with_floor_under(sights, parts, moved, cuts[0].floor, sampling.spacing_m)
         sights, capture = replace(sights, parts=parts), replace(cuts[0], views=capture.views, witnesses=capture.views)
     return sights.only(np.array([True, *(within(regions, body.points).mean() > 0.3 for body in moving)])), capture
+
+
+def _with_floor_under(
+    sights: Sights, parts: dict[int, np.ndarray], pieces: list[Surfels], floor: np.ndarray, spacing_m: float
+) -> dict[int, np.ndarray]:
+    """A base that is too thin to be told from the floor is what its lid lies flat on."""
+    level, lids = rigid.frame_around(floor[:3])[:2].T, [np.empty((0, 3))]
+    for points in (piece.points for piece in pieces if len(piece) > FEWEST_SURFELS):
+        heights_m, size_m = (
+            points @ floor[:3] + floor[3],
+            np.ptp(np.quantile(points @ level, [0.05, 0.95], axis=0), axis=0).max(),
+        )
+        is_level = np.abs(heights_m - np.median(heights_m)) < _FLAT * size_m
+        if is_level.mean() > 0.7 and np.median(heights_m) < _LOW * size_m:
+            lids.append(points[is_level])
+    shade, parts = KDTree(np.vstack(lids) @ level), {frame: own.copy() for frame, own in parts.items()}
+    for own, view in zip(parts.values(), sights.of_part(0), strict=True):
+        is_under = np.isfinite(shade.query(view.points() @ level, distance_upper_bound=spacing_m)[0])
+        own[view.keep] = np.where(is_under, 0, own[view.keep])
+    return parts
 
 
 def _where_seen(sights: Sights, part: int, body: Surfels, spacing_m: float) -> list[Surfels]:
