@@ -1,5 +1,7 @@
 """The inside of a drawer, which may come into view only once it has stopped. Then nothing shows whose it is."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from kinetwin.geometry import rigid
@@ -8,6 +10,28 @@ from kinetwin.videos.plausibility import slide_alike
 from kinetwin.videos.rig import Rig
 
 _PREFERENCE, _TRESPASS = 0.15, 0.5  # in the cost of a spot
+_FEWEST_SPOTS = 10
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """The least rectangle across a slide that holds most of some points. A few may be a neighbour's."""
+
+    axes: np.ndarray  # (3, 2) columns
+    ends: np.ndarray  # (2, 2) the least and the most along each
+
+    @staticmethod
+    def around(points: np.ndarray, axis: np.ndarray) -> "_Outline":
+        across = rigid.frame_around(axis)[:2].T
+        turned = (rigid.rotation(angle * axis) @ across for angle in np.radians(np.arange(90)))
+        outlines = (_Outline(axes, np.quantile(points @ axes, [0.03, 0.97], axis=0)) for axes in turned)
+        return min(outlines, key=lambda one: np.ptp(one.ends, axis=0).prod())
+
+    def offsets_m(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.axes - self.ends.mean(0)
+
+    def outside_m(self, points: np.ndarray) -> np.ndarray:
+        return (np.abs(self.offsets_m(points)) - np.ptp(self.ends, axis=0) / 2).max(1)
 
 
 class Drawers:
@@ -16,33 +40,25 @@ class Drawers:
     def __init__(self, rig: Rig, patches: list[Patch], margin_m: float) -> None:
         self._rig, self._margin_m, self._outlines = rig, margin_m, {}
         for part, (link, patch) in enumerate(zip(rig.links, patches, strict=True), 1):
-            if link.joint.type == "prismatic" and len(patch) > 10:
-                self._outlines[part] = _outline(link.joint.track_coordinates(patch.on(rig.poses[part])[:, :3])[:, :2])
+            spots = patch.on(rig.poses[part])
+            front = spots[link.joint.is_leading(spots[:, :3], spots[:, 3:6])]
+            if link.joint.type == "prismatic" and len(front) > _FEWEST_SPOTS:
+                self._outlines[part] = [_Outline.around(some[:, :3], link.joint.axis) for some in (front, spots)]
 
     def prices(self, frame: int, spots: np.ndarray) -> np.ndarray:
         """(N, bodies)."""
-        prices = np.zeros((len(spots), len(self._rig.bodies)))
-        outside_m = {}
-        for part, (middle, turn, reach_m) in self._outlines.items():
-            joint, T = self._rig.links[part - 1].joint, rigid.invert(self._rig.poses[part, frame])
-            flat = joint.track_coordinates(rigid.apply(T, spots[:, :3]))[:, :2]
-            outside_m[part] = (np.abs((flat - middle) @ turn) - reach_m).max(1)
-            is_along = np.abs(rigid.rotate(T, spots[:, 3:6]) @ joint.axis) < 0.5
-            prices += _PREFERENCE * np.outer(
-                is_along & (outside_m[part] < self._margin_m), np.arange(prices.shape[1]) != part
-            )
+        prices, outside_m = np.zeros((len(spots), len(self._rig.bodies))), {}
+        joints = {part: self._rig.links[part - 1].joint for part in self._outlines}
+        for part, (front, whole) in self._outlines.items():
+            T = rigid.invert(self._rig.poses[part, frame])
+            points, normals = rigid.apply(T, spots[:, :3]), rigid.rotate(T, spots[:, 3:6])
+            outside_m[part] = whole.outside_m(points)
+            # At the rim, what faces outwards may as well be the side of the carcass.
+            faces_in = rigid.dot(normals @ whole.axes, whole.offsets_m(points) / np.ptp(whole.ends, axis=0)) < 0
+            is_inside = (front.outside_m(points) < 0) | (faces_in & (outside_m[part] < self._margin_m))
+            is_along = np.abs(normals @ joints[part].axis) < 0.5
+            prices += _PREFERENCE * np.outer(is_inside & is_along, np.arange(prices.shape[1]) != part)
         for part, own_m in outside_m.items():
-            joint = self._rig.links[part - 1].joint
-            alike_m = [one for other, one in outside_m.items() if slide_alike(joint, self._rig.links[other - 1].joint)]
-            prices[:, part] += _TRESPASS * (own_m > np.min(alike_m, axis=0).clip(min=0) + self._margin_m)
+            nearest_m = np.min([one for other, one in outside_m.items() if slide_alike(joints[part], joints[other])], 0)
+            prices[:, part] += _TRESPASS * (own_m > nearest_m.clip(min=0) + self._margin_m)
         return prices
-
-
-def _outline(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The middle, axes and half sides of the least rectangle around most points. A few may be a neighbour's."""
-    turns = [rigid.rotation([0, 0, angle])[:2, :2] for angle in np.radians(np.arange(90))]
-    ends, turn = min(
-        ((np.quantile(flat @ one, [0.03, 0.97], axis=0), one) for one in turns),
-        key=lambda entry: np.ptp(entry[0], axis=0).prod(),
-    )
-    return turn @ ends.mean(0), turn, np.ptp(ends, axis=0) / 2

@@ -49,20 +49,19 @@ def with_drawers_apart(
     rig: Rig, patches: list[Patch], witnesses: Witnesses, changes: list[Labels], tracks: Tracks, allowed: float
 ) -> tuple[Rig, list[Patch]]:
     """Each slide with only its own surface, and followed again by that."""
-    patches = list(patches)
-    for part in (part for part, link in enumerate(rig.links, 1) if link.joint.type == "prismatic"):
-        link, others = rig.links[part - 1], np.delete(trusted_bodies(rig, patches, witnesses), part, 0)
-        own = _own(patches[part - 1], witnesses, patches[part - 1].trusted(witnesses, rig.poses[part]), others)
-        if len(own) < _FEWEST_SPOTS or any(one.parent == part for one in rig.links):
+    patches, bodies = list(patches), trusted_bodies(rig, patches, witnesses)
+    for part, link in enumerate(rig.links, 1):
+        if link.joint.type == "revolute" or any(one.parent == part for one in rig.links):
             continue
-        patches[part - 1], members = (
-            own,
-            tracks[moving_with(tracks, rig.poses[part], list(np.delete(rig.poses, part, 0)), allowed)],
-        )
+        own = _own(patches[part - 1], witnesses, bodies[part], np.delete(bodies, part, 0))
+        if len(own) < _FEWEST_SPOTS:
+            continue
+        members = tracks[moving_with(tracks, rig.poses[part], list(np.delete(rig.poses, part, 0)), allowed)]
         if len(members) and len(rig.links) > 1:
             tracked = np.where(tracked_frames(members, link.travels), link.travels, np.nan)
             travels = followed(witnesses, changes, own.on(rig.poses[part]), link.joint, tracked, rig.poses[link.parent])
             rig = replace(rig, links=[replace(one, travels=travels) if one is link else one for one in rig.links])
+        patches[part - 1], bodies[part] = own, own.trusted(witnesses, rig.poses[part])
     return replace(rig, links=from_first_state(rig.links)), patches
 
 

@@ -65,10 +65,8 @@ def _with_floor_under(
     """A base that is too thin to be told from the floor is what its lid lies flat on."""
     level, lids = rigid.frame_around(floor[:3])[:2].T, [np.empty((0, 3))]
     for points in (piece.points for piece in pieces if len(piece) > FEWEST_SURFELS):
-        heights_m, size_m = (
-            points @ floor[:3] + floor[3],
-            np.ptp(np.quantile(points @ level, [0.05, 0.95], axis=0), axis=0).max(),
-        )
+        heights_m = points @ floor[:3] + floor[3]
+        size_m = np.ptp(np.quantile(points @ level, [0.05, 0.95], axis=0), axis=0).max()
         is_level = np.abs(heights_m - np.median(heights_m)) < _FLAT * size_m
         if is_level.mean() > 0.7 and np.median(heights_m) < _LOW * size_m:
             lids.append(points[is_level])

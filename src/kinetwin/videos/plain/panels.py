@@ -92,9 +92,8 @@ def base_under(panel: Box, link: Link, rig: Rig, pictures: list[np.ndarray], cam
         )
 
     faces = (0, 0), (1, 0), (1, 1), (shut, 2)
-    return max(
-        (_climbed(one, link.joint, worth, *faces) for one in (start, max(starts, key=worth))), key=worth
-    ), 1 - shut
+    fits = [_climbed(one, link.joint, worth, *faces) for one in (start, max(starts, key=worth))]
+    return max(fits, key=worth), 1 - shut
 
 
 def _around(points: np.ndarray, joint: JointMotion, tilt_rad: float, held: tuple[float, float]) -> Box:
@@ -104,10 +103,9 @@ def _around(points: np.ndarray, joint: JointMotion, tilt_rad: float, held: tuple
     axes = np.array([joint.axis, outward, np.cross(joint.axis, outward)])
     local, shares = (points - joint.pivot) @ axes.T, 0.5 + np.outer(held, [-0.5, 0.5])
     ends = np.quantile(local, shares[0], axis=0)
-    low, high = np.quantile(local[:, 2], shares[1]) * (held[1] > 0) + _THINNEST * np.ptp(ends, axis=0).max() * np.array(
-        [-1, 1]
-    )
-    ends[0, 1], ends[:, 2] = 0, (min(low, 0), max(high, 0))
+    low, high = np.quantile(local[:, 2], shares[1]) if held[1] else (0, 0)
+    margin_m = _THINNEST * np.ptp(ends, axis=0).max()
+    ends[0, 1], ends[:, 2] = 0, (min(low - margin_m, 0), max(high + margin_m, 0))
     return Box(axes, ends + axes @ joint.pivot)
 
 
