@@ -7,7 +7,7 @@ from dataclasses import replace
 import apps
 import numpy as np
 import pytest
-from films import FAST, arm_holding, eased, filmed, reconstructed, staged
+from films import FAST, SKIN, arm_holding, eased, filmed, reconstructed, staged
 from scenes import assert_joints, edit_cameras
 
 import kinetwin
@@ -17,15 +17,19 @@ from kinetwin.cutout.automatic import cut_out
 from kinetwin.cutout.scene import Scene
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import surfels_of
+from kinetwin.geometry.trajectories import at_rest
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.registration.overlap import depth_maps
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.videos import footage
 from kinetwin.videos.bodies import fused
-from kinetwin.videos.labelling import NOTHING
+from kinetwin.videos.evidence import Witnesses
+from kinetwin.videos.hands import without_hands
+from kinetwin.videos.labelling import ARM, NOTHING, STRAY, Labels
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.room import cut_from_room
 from kinetwin.videos.sights import Sights
@@ -118,6 +122,18 @@ def test_a_phone_in_a_room_gives_the_object_without_the_arm_or_the_floor(tmp_pat
         twin.world_from_model, np.vstack([mesh.vertices for mesh in twin.posed(twin.states[0]).values()])
     )
     assert np.mean(np.any((found < wanted.min(0) - 0.03) | (found > wanted.max(0) + 0.03), axis=1)) < 0.001
+
+
+def test_an_arm_that_is_missed_in_one_keyframe_is_known_from_those_around_it():
+    camera = Camera(120, 120, 120, 120, 60, 60, rigid.look_at(np.array([1.0, 0, 0]), np.zeros(3)))
+    arm = objects.rod(np.zeros(3), np.array([0.3, 0.6, 0]), 0.04, SKIN)
+    view = draw(Mesh.joined([objects.box((-1, 0), (-1, 1), (-1, 1), GREY), arm]), camera)
+    is_arm, poses = view.colour[..., 0] > 1.3 * view.colour[..., 1], at_rest(9)
+    labels = {frame: Labels(np.where(is_arm & (frame != 4), STRAY, 0).astype(np.int8), 1) for frame in range(9)}
+    changes = [Labels(np.where(own.grid == STRAY, ARM, 0).astype(np.int8), 1) for own in labels.values()]
+    grid = without_hands(labels, changes, Witnesses(depth_maps([view] * 9), poses), poses)[4].grid
+    assert np.all(grid[is_arm] == STRAY)
+    assert np.mean(grid[~is_arm] == 0) > 0.97
 
 
 def test_a_camera_that_stands_still_needs_no_poses(tmp_path):

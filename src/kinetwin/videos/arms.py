@@ -3,12 +3,10 @@
 An arm is moved surface of about one hue that reaches in from the border of the picture, and is narrow or round.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter
-from scipy.spatial import KDTree
 
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.boxes import commonest_direction
@@ -20,10 +18,7 @@ _MARGIN = 0.05  # of the picture
 _FLAT_SHARE, _NARROW_RAD = 0.35, 0.12  # of a region that faces one way, and its width as the camera sees it
 _LEAST_SHARE = 0.002  # of the picture
 _SAME_HUE = 0.2, 0.1  # in log ratios of the channels. The widest that gives an arm is taken
-_WIDEST_ARM = 0.08  # as a share of the distance to the scene
-_HAND_M = 0.12
-_BINS, _HUE_RANGE = (24, 24, 8), 0.8
-_LIKELIER = 0.7  # than the object's, for a colour to count as the hand's
+WIDEST_ARM = 0.08  # as a share of the distance to the scene
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -37,8 +32,8 @@ def with_arms(changes: Sequence[Labels], maps: Sequence[DepthMap], depth_m: floa
 
 
 def _marked(changes: Labels, surface: DepthMap, is_rim: np.ndarray, depth_m: float) -> Labels:
-    grid, hues = changes.grid.copy(), _hues(surface.view.colour[:: changes.stride, :: changes.stride])
-    is_loose = (grid == STRAY) & ~_flat_faces(changes.stride, surface, _WIDEST_ARM * depth_m)
+    grid, hues = changes.grid.copy(), hues_of(surface.view.colour[:: changes.stride, :: changes.stride])
+    is_loose = (grid == STRAY) & ~_flat_faces(changes.stride, surface, WIDEST_ARM * depth_m)
     for entry in _pieces(is_loose & is_rim):
         apart = length(hues - np.median(hues[entry], axis=0))
         for limit in _SAME_HUE:
@@ -48,35 +43,6 @@ def _marked(changes: Labels, surface: DepthMap, is_rim: np.ndarray, depth_m: flo
                 grid[(cv2.dilate(region.view(np.uint8), _AROUND) > 0) & (grid < 0)] = ARM
                 break
     return Labels(grid, changes.stride)
-
-
-def without_hands(
-    labels: Mapping[int, Labels], changes: Sequence[Labels], maps: Sequence[DepthMap]
-) -> dict[int, Labels]:
-    """The arms become strays, and so does what is within a hand's reach of one and is coloured like it."""
-    bins = {frame: _colour_bins(maps[frame].view.colour[:: own.stride, :: own.stride]) for frame, own in labels.items()}
-    arms = {frame: changes[frame].finer(own) == ARM for frame, own in labels.items()}
-    near = {frame: _within_reach(arms[frame], own, maps[frame]) for frame, own in labels.items()}
-    counts = np.zeros((2 + max(max(int(own.grid.max()), 0) for own in labels.values()), np.prod(_BINS)))
-    for frame, own in labels.items():  # the arms', then each body's
-        is_known = np.where(arms[frame], own.grid == STRAY, (own.grid >= 0) & ~near[frame])
-        np.add.at(counts, (own.grid[is_known] + 1, bins[frame][is_known]), 1)
-    shares = gaussian_filter(counts.reshape(-1, *_BINS), (0, 0.6, 0.6, 0.5)).reshape(len(counts), -1)
-    shares /= np.maximum(shares.sum(1, keepdims=True), 1)
-    is_skin = shares[0] > _LIKELIER * shares[1:]
-
-    def cleared(frame: int, own: Labels) -> Labels:
-        hand = arms[frame] | (near[frame] & is_skin[own.grid.clip(0), bins[frame]])
-        hand = (near[frame] | arms[frame]) & (cv2.dilate(cv2.medianBlur(hand.view(np.uint8), 3), _AROUND) > 0)
-        grid = np.where(hand, np.int8(STRAY), own.grid)
-        for body in np.unique(grid[near[frame] & (grid >= 0)]):  # shadowed skin is left as islands
-            _, pieces, stats, _ = cv2.connectedComponentsWithStats((grid == body).view(np.uint8), connectivity=4)
-            areas = stats[:, cv2.CC_STAT_AREA]
-            is_island = (np.bincount(pieces.ravel(), near[frame].ravel()) > 0.5 * areas) & (areas < areas[1:].max())
-            grid[is_island[pieces] & (pieces > 0)] = STRAY
-        return Labels(grid, own.stride)
-
-    return {frame: cleared(frame, own) for frame, own in labels.items()}
 
 
 def _flat_faces(stride: int, surface: DepthMap, width_m: float) -> np.ndarray:
@@ -118,18 +84,5 @@ def _is_slender(region: np.ndarray, labels: Labels, surface: DepthMap) -> bool:
     )
 
 
-def _within_reach(arms: np.ndarray, labels: Labels, surface: DepthMap) -> np.ndarray:
-    near = labels.grid >= 0
-    own, theirs = (surface.spots(*labels.pixels(region))[:, :3] for region in (near, arms & (labels.grid >= STRAY)))
-    theirs = theirs[:: 1 + len(theirs) // 500]
-    near[near] = np.isfinite(KDTree(theirs).query(own, distance_upper_bound=_HAND_M)[0]) if len(theirs) else False
-    return near
-
-
-def _hues(colour: np.ndarray) -> np.ndarray:
+def hues_of(colour: np.ndarray) -> np.ndarray:
     return np.diff(np.log(colour + 8.0), axis=2)
-
-
-def _colour_bins(colour: np.ndarray) -> np.ndarray:
-    shares = np.dstack([(_hues(colour) / _HUE_RANGE + 1) / 2, colour.mean(2) / 256])
-    return np.asarray(np.ravel_multi_index(tuple((shares * _BINS).astype(int).transpose(2, 0, 1)), _BINS, mode="clip"))

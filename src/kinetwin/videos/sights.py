@@ -14,10 +14,10 @@ from kinetwin.geometry.surfels import Surfels, surfels_of
 from kinetwin.geometry.views import View, spread_over
 from kinetwin.registration.consensus import sides_of_edges
 from kinetwin.registration.overlap import DepthMap
-from kinetwin.videos.arms import without_hands
 from kinetwin.videos.bounds import Bounds
 from kinetwin.videos.drawers import Drawers
 from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
+from kinetwin.videos.hands import without_hands
 from kinetwin.videos.labelling import NOTHING, STRAY, Labels, label_frames
 from kinetwin.videos.mechanism import Mechanism
 from kinetwin.videos.ownership import trusted_bodies
@@ -81,7 +81,7 @@ def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sig
         rig.still,
         prices=mechanism.prices or _prices(mechanism, witnesses.tolerance_m),
     )
-    labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses.maps)
+    labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses, rig.T_camera_base)
 
     def parts(frame: int) -> np.ndarray:
         own = _at_full_size(labels[frame], witnesses.maps[frame], capture.views[frame], witnesses.tolerance)
