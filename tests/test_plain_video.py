@@ -30,6 +30,7 @@ from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.contest import contested
 from kinetwin.videos.plain.groups import Group
 from kinetwin.videos.plain.guesses import Guess
+from kinetwin.videos.plain.outlines import edged
 from kinetwin.videos.plain.reprojection import Sight
 from kinetwin.videos.plain.selection import chosen
 from kinetwin.videos.plain.skin import is_skin, without_arms
@@ -243,6 +244,13 @@ def test_a_thick_lid_with_tracks_on_its_top_alone_is_level_and_stays_on_its_base
         for end in np.min, np.max:
             corners = rigid.apply(camera.T_world_camera, found.vertices)
             assert end(corners, axis=0) == pytest.approx(end(wanted.vertices, axis=0), abs=0.02)
+
+
+def test_an_edge_does_not_run_on_beyond_the_picture():
+    picture = np.zeros((60, 60, 3), np.uint8)
+    picture[:, 20:40] = 200
+    within, beyond = (edged(picture, np.array([[x, y] for x in (20, 39) for y in (top, 59)]), 1) for top in (0, -59))
+    assert (within, beyond) == pytest.approx((0.76, 0.43), abs=0.03)
 
 
 def test_what_has_tracks_all_round_its_axis_is_round_whatever_else_turns_with_it():

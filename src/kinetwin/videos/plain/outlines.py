@@ -51,6 +51,9 @@ def _edged_share(picture: np.ndarray, start: np.ndarray, end: np.ndarray, slack_
     places = (np.linspace(start, end, _SAMPLES)[:, None] + offsets[:, None] * across).astype(np.float32)
     strip = cv2.remap(picture, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     steps = np.tanh((strip[:, 2:].astype(float) - strip[:, :-2]) / 12)
+    steps *= np.all((places >= 0) & (places < picture.shape[1::-1]), 2)[
+        :, 1:-1, None
+    ]  # or a box would grow out of sight
     firsts, lasts = np.indices((steps.shape[1],) * 2).reshape(2, -1)
     lines = np.linspace(firsts, lasts, _SAMPLES).round().astype(int)
     return float(np.abs(steps[np.arange(_SAMPLES)[:, None], lines].mean(0)).max())
