@@ -14,7 +14,7 @@ from kinetwin.kinematics.tree import Support
 from kinetwin.synthetic.objects import box
 from kinetwin.videos.bases import find_bases
 from kinetwin.videos.bounds import without_ghosts
-from kinetwin.videos.drawers import _outline
+from kinetwin.videos.drawers import _Outline
 from kinetwin.videos.flow import Follower, Look
 from kinetwin.videos.joints import fit_both_types
 from kinetwin.videos.keyframes import Keyframes
@@ -104,7 +104,8 @@ def test_tracks_do_not_drift_while_a_surface_turns_and_stretches():
 def test_a_few_spots_of_a_neighbour_do_not_widen_a_drawer():
     rng, turn = np.random.default_rng(0), rigid.rotation([0, 0, 0.5])[:2, :2]
     flat = np.vstack([rng.uniform([-0.3, -0.1], [0.3, 0.1], (500, 2)), rng.uniform(-1, 0, (10, 2))]) @ turn.T
-    np.testing.assert_allclose(_outline(flat)[2], [0.28, 0.095], atol=0.015)
+    outline = _Outline.around(np.c_[flat, np.zeros(len(flat))], np.array([0.0, 0, 1]))
+    np.testing.assert_allclose(np.sort(np.ptp(outline.ends, axis=0) / 2), [0.095, 0.28], atol=0.015)
 
 
 def test_the_base_keeps_no_copy_of_a_door_at_rest():
