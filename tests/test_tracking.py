@@ -1,5 +1,7 @@
 """The pieces of the video method, each against known motion."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,20 +10,24 @@ from scipy.spatial.transform import Rotation
 
 from kinetwin.geometry import rigid, trajectories
 from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link, from_first_state, link_poses
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.tree import Support
+from kinetwin.surfaces.drawing import draw
+from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.objects import box
 from kinetwin.videos.bases import find_bases
-from kinetwin.videos.bounds import without_ghosts
 from kinetwin.videos.drawers import _Outline
 from kinetwin.videos.flow import Follower, Look
+from kinetwin.videos.ghosts import without_ghosts
 from kinetwin.videos.joints import fit_both_types
 from kinetwin.videos.keyframes import Keyframes
 from kinetwin.videos.parts import linked_stretch
 from kinetwin.videos.plain.cameras import find_cameras
 from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
 from kinetwin.videos.rig import Rig
+from kinetwin.videos.sights import Sights
 from kinetwin.videos.tracks import Sightings, Tracks
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
@@ -108,12 +114,21 @@ def test_a_few_spots_of_a_neighbour_do_not_widen_a_drawer():
     np.testing.assert_allclose(np.sort(np.ptp(outline.ends, axis=0) / 2), [0.095, 0.28], atol=0.015)
 
 
-def test_the_base_keeps_no_copy_of_a_door_at_rest():
-    wall, door = (surfels_on(box((x, x + 0.02), (0, 0.4), (0, 0.4), (1, 1, 1)), 0.02) for x in (-0.3, 0))
+def test_the_base_keeps_no_copy_of_a_door_at_rest_but_the_rim_just_behind_it():
+    grey = 0.5, 0.5, 0.5
+    wall, rim, door = (box((x, x + 0.004), (0, y), (0, 0.4), grey) for x, y in ((-0.3, 0.4), (-0.006, 0.4), (0, 0.4)))
+    rim = replace(rim, vertices=rim.vertices * [1, 1, 0.25])
     hinge = JointMotion("revolute", np.array([0.0, 0, -1]), np.zeros(3), 0.0)
-    rig = Rig(trajectories.at_rest(3), [Link(0, hinge, np.array([0, 1.0, 1.0]), None)])
-    ghost = door[np.abs(door.normals[:, 0]) > 0.9].moved(rig.poses[1, -1])
-    assert len(without_ghosts(rig, [Surfels.joined([wall, ghost]), door], 0.01)) == pytest.approx(len(wall), rel=0.03)
+    camera = Camera(200, 200, 300, 300, 100, 100, rigid.look_at(np.array([1.5, 0.3, 0.3]), np.array([0, 0.2, 0.2])))
+    link = Link(0, hinge, np.array([0, 0, 1.5, 1.5]), None)
+    views = dict(enumerate(draw(Mesh.joined([wall, rim, door.moved(T)]), camera) for T in hinge.at_each(link.travels)))
+    rig = Rig(np.array([rigid.invert(camera.T_world_camera)] * 4), [link])
+    sights = Sights(rig, views, {frame: np.where(view.keep, 0, -2) for frame, view in views.items()})
+    surfels = [surfels_on(mesh, 0.01) for mesh in (wall, rim, door)]
+    base = Surfels.joined([one[one.normals[:, 0] > 0.9] for one in surfels])
+    x, _, z = without_ghosts(sights, [base, surfels[2]], 0.012).points.T
+    assert np.sum((x > 0) & (z > 0.12)) < 0.08 * np.sum(base.points[:, 0] > 0)
+    assert np.sum(x < 0) > 0.97 * np.sum(base.points[:, 0] < 0)
 
 
 def test_keyframes_stay_few_and_spread_and_keep_both_ends():

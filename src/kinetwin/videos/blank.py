@@ -16,7 +16,7 @@ from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.bases import Basis
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.labelling import STRAY, Labels
-from kinetwin.videos.rigidity import fixes, is_known
+from kinetwin.videos.rigidity import fixes, is_known, only_in
 from kinetwin.videos.tracks import Sightings, Tracks
 
 _FEWEST_PIXELS, _SPOTS, _TRACKS = 40, 300, 40
@@ -27,21 +27,33 @@ _DAMPING = 0.01
 
 
 def blank_bases(labels: Mapping[int, Labels], witnesses: Witnesses, T_camera_world: np.ndarray) -> Iterator[Basis]:
-    """For the largest flat faces among the strays."""
+    for frame, spots in largest_faces(labels, witnesses):
+        poses = _carried(spots, frame, witnesses, T_camera_world)
+        is_seen = np.tile(is_known(poses)[:, None], len(spots))
+        yield from basis_under(spots, poses, is_seen, witnesses, T_camera_world)
+
+
+def largest_faces(labels: Mapping[int, Labels], witnesses: Witnesses) -> Iterator[tuple[int, np.ndarray]]:
+    """Of the flat faces among the strays: each one's keyframe and spots."""
     faces = [(frame, face) for frame, own in labels.items() for face in _faces(own, witnesses.maps[frame])]
     for frame, face in sorted(faces, key=lambda entry: -entry[1].sum())[:_MOST_FACES]:
         spots = witnesses.maps[frame].spots(*labels[frame].pixels(face))
-        spots = spots[:: 1 + len(spots) // _SPOTS]
-        poses = _carried(spots, frame, witnesses, T_camera_world)
-        points = paths(poses, spots[:: 1 + len(spots) // _TRACKS, :3])
-        tracks = Tracks.of(
-            [
-                Sightings(np.arange(len(own)), own, np.outer(own[:, 2], [witnesses.tolerance] * 2) / 2)
-                for own in (one if known else one[:0] for one, known in zip(points, is_known(poses), strict=True))
-            ]
-        )
-        if len(tracks) and np.median(fixes(tracks, T_camera_world).misfits) > 3:
-            yield Basis(tracks, poses)
+        yield frame, spots[:: 1 + len(spots) // _SPOTS]
+
+
+def basis_under(
+    spots: np.ndarray, poses: np.ndarray, is_seen: np.ndarray, witnesses: Witnesses, T_camera_world: np.ndarray
+) -> Iterator[Basis]:
+    """With some of a body's spots as its tracks, where the (T, spots) mask has them. None if it hardly moves."""
+    step = 1 + len(spots) // _TRACKS
+    tracks = Tracks.of(
+        [
+            Sightings(np.flatnonzero(seen), own[seen], np.outer(own[seen, 2], [witnesses.tolerance] * 2) / 2)
+            for own, seen in zip(paths(poses, spots[::step, :3]), is_seen[:, ::step], strict=True)
+        ]
+    )
+    if len(tracks) and np.median(fixes(tracks, T_camera_world).misfits) > 3:
+        yield Basis(tracks, only_in(is_seen.sum(1) > 0, poses))
 
 
 def _faces(labels: Labels, surface: DepthMap) -> Iterator[np.ndarray]:

@@ -14,7 +14,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.free_space import FreeSpace
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.kinematics.track import Track
-from kinetwin.videos.bounds import without_ghosts
+from kinetwin.videos.ghosts import without_ghosts
 from kinetwin.videos.sights import Sights
 
 _LEAST_PIECE, _LEAST_FAR_PIECE = 0.03, 0.4  # of a part's largest
@@ -57,7 +57,7 @@ def fused(sights: Sights, capture: Capture, ghost_m: float) -> Surfaces:
         return body[is_kept[group]]
 
     moving = parallel_map(cleaned, range(1, len(bodies)))
-    base = without_ghosts(sights.rig, [bodies[0], *moving], ghost_m)
+    base = without_ghosts(sights, [bodies[0], *moving], ghost_m)
     if not capture.is_cut_out:
         base = base[~clutter(base, moving, spacing_m, capture.hole_m)]
     return Surfaces(sights, [base, *moving], spacing_m)

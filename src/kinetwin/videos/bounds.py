@@ -1,4 +1,4 @@
-"""Keeping each part near where it is known to be, and the base clear of it.
+"""Keeping each part near where it is known to be.
 
 While two bodies both rest, the frames cannot tell whose a pixel is.
 """
@@ -7,8 +7,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.neighbours import OrientedIndex
-from kinetwin.geometry.surfels import Surfels
 from kinetwin.videos.rig import Rig
 
 _REACH, _PRICE = 0.25, 0.6  # as a share of the part's size, and in the cost of a spot
@@ -29,15 +27,3 @@ class Bounds:
             is_near[is_near] = np.isfinite(tree.query(points[is_near], distance_upper_bound=reach_m)[0])
             prices[:, part] = _PRICE * ~is_near
         return prices
-
-
-def without_ghosts(rig: Rig, bodies: list[Surfels], reach_m: float) -> Surfels:
-    """The base without copies of a part at rest. Only what is seen behind where it was can refute those."""
-    base, resting = bodies[0], []
-    for part, link in enumerate(rig.links, 1):
-        faces = bodies[part][link.joint.is_leading(bodies[part].points, bodies[part].normals)]
-        frames = {0, len(link.travels) - 1, int(link.travels.argmin()), int(link.travels.argmax())}
-        resting += [faces.moved(rig.T_base_part[part, frame]) for frame in sorted(frames)]
-    faces = Surfels.joined(resting)
-    is_own = OrientedIndex(faces.points, faces.normals).nearest(base.points, base.normals, reach_m, 0.7) < 0
-    return base[is_own] if is_own.mean() > 0.5 else base  # or it is a thin base just under its lid

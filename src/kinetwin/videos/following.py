@@ -21,6 +21,7 @@ _EDGE_ON_COSINE = 0.25
 # A spot scores by lying on surface that has moved, on its like, just behind moved surface, or edge-on in it.
 _MOVED_WORTH, _ALIKE_WORTH, _BACK_WORTH, _EDGE_ON_WORTH, _REFUTED = 0.7, 0.4, 0.6, 0.5, 2.0
 _TRACKED_WORTH = 1.0
+_BY_CHANCE = 0.05  # what a hidden part scores on its neighbours' rims. Over many keyframes, that would draw it along
 _PER_STEP, _PER_SQUARED_STEP = 0.01, 0.002
 _IDLE_PRICE = 4
 _USUAL_SPEED = 2  # steps a keyframe. A part that is tracked going faster pays less for going on so
@@ -50,7 +51,7 @@ def followed(
         poses = T_camera_parent[frame] @ transforms
         totals = np.zeros(len(poses))
         _add_scores(totals, spots, poses, *surface, change.grid, change.stride, witnesses.tolerance)
-        return totals / len(spots)
+        return totals / len(spots) - np.clip(totals / len(spots), 0, _BY_CHANCE)
 
     steps_off = np.nan_to_num((values - travels[:, None]) / step, nan=np.inf)
     scores = np.array(parallel_map(scored, range(len(travels)))) + _TRACKED_WORTH / (1 + (steps_off / 2) ** 2)

@@ -25,6 +25,8 @@ def without_hands(
     labels: Mapping[int, Labels], changes: Sequence[Labels], witnesses: Witnesses, T_camera_base: np.ndarray
 ) -> dict[int, Labels]:
     """The arms become strays, and so does what is within a hand's reach of one and is coloured like it."""
+    if not any(np.any(changes[frame].grid == ARM) for frame in labels):
+        return dict(labels)
     maps = witnesses.maps
     bins = {frame: _colour_bins(maps[frame].view.colour[:: own.stride, :: own.stride]) for frame, own in labels.items()}
     arms = {frame: changes[frame].finer(own) == ARM for frame, own in labels.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from kinetwin.compute import parallel_map
@@ -42,6 +43,12 @@ class Labels:
 
     def without_arms(self, changes: "Labels") -> "Labels":
         return Labels(np.where(changes.finer(self) == ARM, np.int8(NOTHING), self.grid), self.stride)
+
+    def joined_to(self, pixels: np.ndarray, label: int) -> "Labels":
+        """Without those pieces of a body that hold none of the (N, 2) places in the depth map."""
+        pieces = cv2.connectedComponents((self.grid == label).view(np.uint8))[1]
+        is_kept = (pieces == 0) | np.isin(pieces, Labels(pieces, self.stride).at(pixels))
+        return Labels(np.where(is_kept, self.grid, np.int8(NOTHING)), self.stride)
 
     def spots(self, surface: DepthMap, label: int, most: int, rng: np.random.Generator) -> np.ndarray:
         """Some of a body's, with more of those that face a rare way: edges and handles pin a motion."""

@@ -1,7 +1,7 @@
 """The geometric half: from tracks and depth to a rig."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,19 +11,21 @@ from kinetwin.videos.adjustment import adjusted
 from kinetwin.videos.arms import with_arms
 from kinetwin.videos.bases import Basis, find_bases, moving_with, steadied
 from kinetwin.videos.blank import blank_bases
+from kinetwin.videos.bouts import split_at_rests
 from kinetwin.videos.chains import inner_links
 from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.footage import Footage
 from kinetwin.videos.grounding import may_be_bases, stands_free, throughout, widest
 from kinetwin.videos.labelling import Labels, label_changes, label_frames
-from kinetwin.videos.ownership import trusted_bodies, with_drawers_apart, without_idle
+from kinetwin.videos.ownership import shared_out, trusted_bodies
 from kinetwin.videos.parts import PartMaker
 from kinetwin.videos.patches import Patch
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import fixes, is_known
 from kinetwin.videos.settings import Stages
+from kinetwin.videos.siblings import sibling_bases, with_slides_parallel
 from kinetwin.videos.tracks import Tracks
-from kinetwin.videos.tree import CLEARLY_BETTER, Tree
+from kinetwin.videos.tree import CLEARLY_BETTER, FEW_TRACKS, Tree
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +69,13 @@ def find_mechanism(
     if stages.alignment:
         log.info("Aligning the depth")
         mechanism = search.aligned(mechanism, np.geomspace(3, 1, 4) * witnesses.tolerance)
-        rig, patches = without_idle(mechanism.rig, mechanism.patches, witnesses, footage.tracks, search.allowed)
-        rig, patches = with_drawers_apart(rig, patches, witnesses, tree.changes, footage.tracks, search.allowed)
+        rig, patches = shared_out(
+            mechanism.rig, mechanism.patches, witnesses, tree.changes, footage.tracks, search.allowed
+        )
         mechanism = Mechanism(rig, patches, tree.changes)
         mechanism = search.aligned(mechanism, np.geomspace(witnesses.tolerance, max(4 * witnesses.noise, 0.001), 5))
+        rig = with_slides_parallel(mechanism.rig, search.tracks_of(mechanism.rig)[1:])
+        mechanism = replace(mechanism, rig=rig)
     return mechanism
 
 
@@ -107,7 +112,11 @@ class _Search:
         )
         maker = PartMaker(self.footage.tracks, self.witnesses, changes, self.allowed, self.stages.joint_start)
         tree = Tree(rig, maker, self.most_joints, self.rng)
-        tree.offer(bases)
+        bases = [piece for basis in bases for piece in split_at_rests(basis, rig.T_camera_base)]
+        tree.offer(basis for basis in bases if len(basis.tracks) >= FEW_TRACKS)
+        # Few tracks fit a hinge by chance, so a drawer is first sought along its siblings' axis.
+        self._add_by_depth(tree, lambda labels: sibling_bases(labels, changes, self.witnesses, tree.rig))
+        tree.offer(basis for basis in bases if len(basis.tracks) < FEW_TRACKS)
         tree.offer([link for basis in tree.waiting for link in inner_links(basis, rig.T_camera_base)])
         return tree
 
@@ -134,10 +143,13 @@ class _Search:
         return tree if len(tree.parts) >= max(len(standing.parts) - sum(is_free), 1) else None
 
     def add_blank(self, tree: Tree) -> None:
+        self._add_by_depth(tree, lambda labels: blank_bases(labels, self.witnesses, tree.rig.T_camera_base))
+
+    def _add_by_depth(self, tree: Tree, bases_in: Callable[[dict[int, Labels]], Iterator[Basis]]) -> None:
         tried = -1
         while self.stages.blank_faces and tried < len(tree.parts):
             tried = len(tree.parts)
-            tree.offer(blank_bases(tree.labels(), self.witnesses, tree.rig.T_camera_base))
+            tree.offer(bases_in(tree.labels()))
 
     def aligned(self, mechanism: Mechanism, scales: np.ndarray) -> Mechanism:
         rig, witnesses = mechanism.rig, self.witnesses
@@ -146,11 +158,14 @@ class _Search:
         )
         labels = [own.without_arms(changes) for own, changes in zip(labels, mechanism.changes, strict=True)]
         stages = replace(self.stages, cameras=self.stages.cameras or rig.T_camera_room is not None)
-        tracks = [self._tracks_of(rig, part) for part in range(len(rig.poses))]
+        tracks = self.tracks_of(rig)
         return replace(mechanism, rig=adjusted(rig, witnesses, labels, tracks, scales.tolist(), stages, self.rng))
 
-    def _tracks_of(self, rig: Rig, part: int) -> Tracks:
-        others = [rig.poses[rig.links[part - 1].parent]] if part else list(rig.bodies[len(rig.poses) :])
-        return self.footage.tracks[moving_with(self.footage.tracks, rig.poses[part], others, self.allowed)].thinned(
-            _ADJUSTED_TRACKS
-        )
+    def tracks_of(self, rig: Rig) -> list[Tracks]:
+        """Some of each part's."""
+        tracks = self.footage.tracks
+        others = [list(rig.bodies[len(rig.poses) :]), *([rig.poses[link.parent]] for link in rig.links)]
+        return [
+            tracks[moving_with(tracks, own, theirs, self.allowed)].thinned(_ADJUSTED_TRACKS)
+            for own, theirs in zip(rig.poses, others, strict=True)
+        ]

@@ -4,6 +4,7 @@ A drawer that was found early has taken surface of others, since they all start 
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from kinetwin.videos.bases import moving_with
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.following import followed
 from kinetwin.videos.labelling import Labels
-from kinetwin.videos.parts import LEAST_MOTION, reach_m, tracked_frames
+from kinetwin.videos.parts import LEAST_MOTION, reach_m
 from kinetwin.videos.patches import Patch
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.tracks import Tracks
@@ -23,11 +24,34 @@ _LEAST_OWN_SHARE = 0.25  # of a part's surface
 _PLAINLY_OWN_TRACKS, _FEWEST_SPOTS = 60, 60
 
 
-def without_idle(
-    rig: Rig, patches: list[Patch], witnesses: Witnesses, tracks: Tracks, allowed: float
+def shared_out(
+    rig: Rig, patches: list[Patch], witnesses: Witnesses, changes: list[Labels], tracks: Tracks, allowed: float
 ) -> tuple[Rig, list[Patch]]:
-    """Without the parts that hardly move, or whose surface and tracks others explain as well."""
+    """Without idle parts, and with each slide followed again by only its own surface."""
     bodies = trusted_bodies(rig, patches, witnesses)
+    is_kept = _needed(rig, patches, bodies, witnesses, tracks, allowed)
+    rig, patches, bodies = rig.only(is_kept[: len(rig.poses)]), list(compress(patches, is_kept[1:])), bodies[is_kept]
+    if not rig.links:
+        raise NothingMovedError("Nothing moved far enough to show its joint. Open a part further")
+    for part, link in enumerate(rig.links, 1):
+        if link.joint.type == "revolute" or any(one.parent == part for one in rig.links):
+            continue
+        own = _own(patches[part - 1], witnesses, bodies[part], np.delete(bodies, part, 0))
+        if len(own) < _FEWEST_SPOTS:
+            continue
+        members = tracks[moving_with(tracks, rig.poses[part], list(np.delete(rig.poses, part, 0)), allowed)]
+        if len(members) and len(rig.links) > 1:
+            tracked = np.where(members.well_seen(link.travels), link.travels, np.nan)
+            travels = followed(witnesses, changes, own.on(rig.poses[part]), link.joint, tracked, rig.poses[link.parent])
+            rig = replace(rig, links=[replace(one, travels=travels) if one is link else one for one in rig.links])
+        patches[part - 1], bodies[part] = own, own.trusted(witnesses, rig.poses[part])
+    return replace(rig, links=from_first_state(rig.links)), patches
+
+
+def _needed(
+    rig: Rig, patches: list[Patch], bodies: np.ndarray, witnesses: Witnesses, tracks: Tracks, allowed: float
+) -> np.ndarray:
+    """A mask of the bodies, without the parts that hardly move, or whose surface and tracks others explain as well."""
     is_kept = np.ones(len(bodies), bool)
     for part in range(len(rig.links), 0, -1):  # the last were the least well seen
         if any(link.parent == part and is_kept[child] for child, link in enumerate(rig.links, 1)):
@@ -39,30 +63,7 @@ def without_idle(
         )
         moves = reach_m(rig.links[part - 1], patch.on(rig.poses[part])[:, :3]) > LEAST_MOTION * witnesses.tolerance_m
         is_kept[part] = moves and is_needed
-    is_kept = is_kept[: len(rig.poses)]
-    if not is_kept[1:].any():
-        raise NothingMovedError("Nothing moved far enough to show its joint. Open a part further")
-    return rig.only(is_kept), [patch for patch, kept in zip(patches, is_kept[1:], strict=True) if kept]
-
-
-def with_drawers_apart(
-    rig: Rig, patches: list[Patch], witnesses: Witnesses, changes: list[Labels], tracks: Tracks, allowed: float
-) -> tuple[Rig, list[Patch]]:
-    """Each slide with only its own surface, and followed again by that."""
-    patches, bodies = list(patches), trusted_bodies(rig, patches, witnesses)
-    for part, link in enumerate(rig.links, 1):
-        if link.joint.type == "revolute" or any(one.parent == part for one in rig.links):
-            continue
-        own = _own(patches[part - 1], witnesses, bodies[part], np.delete(bodies, part, 0))
-        if len(own) < _FEWEST_SPOTS:
-            continue
-        members = tracks[moving_with(tracks, rig.poses[part], list(np.delete(rig.poses, part, 0)), allowed)]
-        if len(members) and len(rig.links) > 1:
-            tracked = np.where(tracked_frames(members, link.travels), link.travels, np.nan)
-            travels = followed(witnesses, changes, own.on(rig.poses[part]), link.joint, tracked, rig.poses[link.parent])
-            rig = replace(rig, links=[replace(one, travels=travels) if one is link else one for one in rig.links])
-        patches[part - 1], bodies[part] = own, own.trusted(witnesses, rig.poses[part])
-    return replace(rig, links=from_first_state(rig.links)), patches
+    return is_kept
 
 
 def trusted_bodies(rig: Rig, patches: list[Patch], witnesses: Witnesses) -> np.ndarray:

@@ -11,6 +11,7 @@ from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import OTHER_TYPE
 from kinetwin.kinematics.tree import WEAK_MARGIN, Support
 from kinetwin.videos.bases import Basis, moving_with
+from kinetwin.videos.bouts import FEWEST_LINKS, RESTING
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.following import followed
 from kinetwin.videos.joints import JointFit, fit_both_types, refitted, typical_misfit
@@ -23,7 +24,6 @@ LEAST_MOTION = 5  # tolerances
 _FITTED_TRACKS = 120
 _HINGE_HANDICAP = 1.15  # a hinge far enough away imitates any slide
 _WEAK_SHARE = 0.5
-_FEWEST_ANCHORS = 4  # tracks, for a keyframe's value to count as tracked
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Part:
     @property
     def poses(self) -> np.ndarray:
         return self.fit.poses(self.above)
+
+    @property
+    def is_seen_moving(self) -> np.ndarray:
+        speeds = np.abs(np.gradient(self.fit.travels)) * self.is_tracked
+        return self.is_tracked & (speeds >= RESTING * np.quantile(speeds[self.is_tracked], 0.95))
 
     def link(self, share: float) -> Link:
         """With its travel 0 in the first keyframe."""
@@ -71,7 +76,7 @@ class PartMaker:
         fit, free = fits[best], typical_misfit(some, basis.poses)
         if misfits[best] > 2 * max(self.allowed, free):
             return None
-        is_tracked = tracked_frames(some, fit.travels)
+        is_tracked = some.well_seen(fit.travels)
         is_tracked = linked_stretch(some, is_tracked) if best == "revolute" else is_tracked
         patch = Patch({frame: spots for frame, spots in patch.spots.items() if is_tracked[frame]} or patch.spots)
         # Until its own joint moves, a part that this one carries is tracked as a piece of it.
@@ -87,7 +92,7 @@ class PartMaker:
         if len(basis.tracks) < min(len(members) / 2, _FITTED_TRACKS):
             some = self.tracks[members].thinned(2 * _FITTED_TRACKS)
             fit = refitted(some, replace(part.fit, misfit=typical_misfit(some, part.poses)), part.above)
-            part = replace(part, fit=fit, is_tracked=part.is_tracked | tracked_frames(some, fit.travels))
+            part = replace(part, fit=fit, is_tracked=part.is_tracked | some.well_seen(fit.travels))
         return self._followed(replace(part, patch=surface))
 
     def spliced(self, old: Part, new: Part) -> Part | None:
@@ -149,11 +154,6 @@ def linked_stretch(tracks: Tracks, is_tracked: np.ndarray) -> np.ndarray:
     frames = np.flatnonzero(is_tracked)
     firsts, lasts = tracks.frames[tracks.starts[:-1]], tracks.frames[tracks.starts[1:] - 1]
     links = ((firsts[:, None] <= frames[:-1]) & (lasts[:, None] >= frames[1:])).sum(0)
-    stretches = np.r_[0, np.cumsum((links < _FEWEST_ANCHORS) & (np.diff(frames) > 1))]
+    stretches = np.r_[0, np.cumsum((links < FEWEST_LINKS) & (np.diff(frames) > 1))]
     best = np.bincount(stretches, np.bincount(tracks.frames)[frames]).argmax()
     return np.isin(np.arange(len(is_tracked)), frames[stretches == best])
-
-
-def tracked_frames(tracks: Tracks, travels: np.ndarray) -> np.ndarray:
-    counts = np.bincount(tracks.frames, minlength=len(travels)) * np.isfinite(travels)
-    return counts >= min(_FEWEST_ANCHORS, counts.max())

@@ -26,6 +26,6 @@ def touches(part: np.ndarray, parent: np.ndarray) -> bool:
     return bool(len(part) and len(parent) and KDTree(parent).query(part)[0].min() < 0.5 * np.ptp(parent, axis=0).max())
 
 
-def slide_alike(own: JointMotion, other: JointMotion) -> bool:
+def slide_alike(own: JointMotion, other: JointMotion, cosine: float = 0.9) -> bool:
     """Any drawer slides against its neighbour as well as against the base."""
-    return own.type == other.type == "prismatic" and abs(own.axis @ other.axis) > 0.9
+    return own.type == other.type == "prismatic" and abs(own.axis @ other.axis) > cosine

@@ -98,6 +98,11 @@ class Tracks:
             self.errors_m[is_kept],
         )
 
+    def well_seen(self, travels: np.ndarray, fewest: int = 4) -> np.ndarray:
+        """A mask of the keyframes that have a travel, and enough tracks to vouch for it."""
+        counts = np.bincount(self.frames, minlength=len(travels)) * np.isfinite(travels)
+        return counts >= min(fewest, counts.max())
+
     def table(self, keyframes: int) -> tuple[np.ndarray, np.ndarray]:
         """(T, N, 3) points, and (T, N) their expected errors, infinite where a track is not seen."""
         points, errors_m = np.zeros((keyframes, len(self), 3)), np.full((keyframes, len(self)), np.inf)

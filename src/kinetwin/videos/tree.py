@@ -13,12 +13,14 @@ from kinetwin.videos.patches import PATCH_FRAMES, Patch
 from kinetwin.videos.plausibility import is_mounted, slide_alike, touches
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import is_known, only_in
+from kinetwin.videos.tracks import Tracks
 
 CLEARLY_BETTER = 0.25  # in the cost of a spot
 _EXPLAINED = -0.6  # likewise
 # A few tracks and a free value per keyframe can explain some of anything, so the fewer, the more is asked.
-_TRACKS, _GAINS = (20, 100), (0.7, 0.3)
+FEW_TRACKS, _MANY_TRACKS, _GAINS = 20, 100, (0.7, 0.3)
 _PLAIN_GAIN, _CONTESTED = 0.7, 0.6
+_PARALLEL = np.cos(np.radians(3))
 _ARM_SHARE, _LEAST_GONE = 0.3, 0.1
 _FEWEST_SPOTS = 60  # of a part, in all the keyframes that are sampled
 
@@ -45,7 +47,7 @@ class Tree:
         self._waiting += [one for one in offered if len(one.patch) and not self.is_arm(one.patch)]
         while entry := next((one for one in self._waiting if one.tried < len(self.rig.poses)), None):
             parents, entry.tried = range(entry.tried, len(self.rig.poses)), len(self.rig.poses)
-            least = float(np.interp(len(entry.basis.tracks), _TRACKS, _GAINS))
+            least = float(np.interp(len(entry.basis.tracks), (FEW_TRACKS, _MANY_TRACKS), _GAINS))
             costs, found = entry.patch.costs(self._witnesses, self.rig.bodies), []
             for parent in parents if np.sum(costs > _EXPLAINED) > _CONTESTED * least * len(costs) else ():
                 if (option := self._on(parent, entry, least)) is not None:
@@ -85,17 +87,22 @@ class Tree:
         """The part, and the share of its surface that it newly explains."""
         above = self.rig.poses[parent]
         mount = self.parts[parent - 1].patch.on(above)[:, :3] if parent else self._base_points
-        if parent and (len(entry.basis.tracks) < _TRACKS[0] or not touches(entry.patch.on(above)[:, :3], mount)):
+        if parent and (len(entry.basis.tracks) < FEW_TRACKS or not touches(entry.patch.on(above)[:, :3], mount)):
             return None
         # A shadow slides over surface that stays where it is. So do the markings of a globe, but they are many.
         is_flush = len(entry.patch.gone_from(self._witnesses, above)) <= _LEAST_GONE * len(entry.patch)
-        if is_flush and len(entry.basis.tracks) < _TRACKS[1]:
+        if is_flush and len(entry.basis.tracks) < _MANY_TRACKS:
             return None
         part = self._maker.jointed(entry.basis, entry.patch, parent, above, mount)
         if not part or (parent and slide_alike(part.fit.joint, self.parts[parent - 1].fit.joint)):
             return None
         poses = part.patch.trusted(self._witnesses, part.poses, most_doubted=0.15)
-        if (gain := self._gain(part.patch, poses)) < least or not (surface := self._surface(part, poses)):
+        gain = self._gain(part.patch, poses)
+        if any(one.parent == parent and slide_alike(part.fit.joint, one.fit.joint, _PARALLEL) for one in self.parts):
+            # Chance does not give a sibling's axis. And at rest, a drawer is flush with others, which explain it too.
+            moving = Patch.under(entry.basis.tracks, part.is_seen_moving, self._witnesses.maps)
+            gain, least = max(gain, self._gain(moving.without_refuted(self._witnesses, part.poses), poses)), _GAINS[1]
+        if gain < least or not (surface := self._surface(part, poses, entry.basis.tracks)):
             return None
         surface = part.patch if is_flush else surface.gone_from(self._witnesses, above)
         points = surface.on(part.poses)[:, :3]
@@ -109,15 +116,17 @@ class Tree:
         is_better = patch.costs(self._witnesses, poses[None]) < before - CLEARLY_BETTER
         return float(is_better.sum() / max(np.sum(is_better | (before > _EXPLAINED)), _CONTESTED * len(before), 1))
 
-    def _surface(self, part: Part, poses: np.ndarray) -> Patch | None:
+    def _surface(self, part: Part, poses: np.ndarray, tracks: Tracks) -> Patch | None:
         """None for an arm. Taken where the part is tracked: a value by depth alone may be off, and refute rims."""
-        tracked, label, maps = np.flatnonzero(part.is_tracked), len(self.rig.bodies), self._witnesses.maps
+        tracked, label, maps = np.flatnonzero(part.is_seen_moving), len(self.rig.bodies), self._witnesses.maps
         frames = tracked[spread_over(len(tracked), PATCH_FRAMES)].tolist()
         bodies = np.array([*self.rig.bodies, only_in(part.is_tracked, poses)])
         labels = dict(zip(frames, label_frames(self._witnesses, frames, bodies, 2, self.rig.still), strict=True))
         if self.is_arm(Patch.of_label(labels, label, maps, 100, self._rng), 2 * _ARM_SHARE):
             return None
-        labels = {frame: own.without_arms(self.changes[frame]) for frame, own in labels.items()}
+        for frame, own in labels.items():
+            pixels = maps[frame].view.camera.project(tracks.points[tracks.frames == frame])
+            labels[frame] = own.joined_to(pixels, label).without_arms(self.changes[frame])
         return Patch.of_label(labels, label, maps, 100, self._rng)
 
     def _take(self, gain: float, part: Part) -> None:

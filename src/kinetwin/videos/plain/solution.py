@@ -96,7 +96,9 @@ def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
 
 
 def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Sight) -> Solution:
-    rig, parts = Rig(cameras.poses, []), [_well_tracked(group) for group, _ in tree]
+    # A last few tracks slip onto whatever hides the part, and would take its value along.
+    parts = [group.only(group.tracks.well_seen(group.guess.travels, _FEWEST_PER_FRAME)) for group, _ in tree]
+    rig = Rig(cameras.poses, [])
     for group, (_, above) in zip(parts, tree, strict=True):
         parent, travels = 0 if above is None else above + 1, filled(group.guess.travels)
         link = Link(parent, group.guess.joint, travels, support(group))
@@ -108,12 +110,6 @@ def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Sig
         [still, *(group.tracks for group in parts)],
         [cameras.nearness, *(group.above.nearness for group in parts)],
     )
-
-
-def _well_tracked(group: Group) -> Group:
-    """A last few tracks slip onto whatever hides the part, and would take its value along."""
-    counts = np.bincount(group.tracks.frames, minlength=len(group.guess.travels)) * np.isfinite(group.guess.travels)
-    return group.only(counts >= min(_FEWEST_PER_FRAME, counts.max()))
 
 
 def _adjusted(solution: Solution) -> Solution:
