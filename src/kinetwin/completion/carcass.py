@@ -13,6 +13,7 @@ from kinetwin.kinematics.links import Link
 
 _RIM = 6  # surfel spacings from a side of the box
 _NEAR_PANEL = 0.15  # of the object's size: a panel this far in, such as a floor on a plinth, closes that side
+_PARTLY_SEEN = 0.15  # of a side, which then gives the plane for the rest
 
 
 def closing_panels(
@@ -32,7 +33,11 @@ def closing_panels(
             continue
         corners, across = ends.copy(), np.arange(3) != axis
         corners[:, axis] = ends[end, axis]
-        is_rim = np.abs(local[:, axis] - ends[end, axis]) < _RIM * spacing_m
+        is_near = np.abs(local[:, axis] - ends[end, axis]) < _NEAR_PANEL * extents_m.max()
+        seen_m = local[is_near & (way * base.normals @ axes[axis] > 0.9), axis]
+        if len(seen_m) > _PARTLY_SEEN * extents_m[across].prod() / spacing_m**2:  # a top may overhang it
+            corners[:, axis] = np.median(seen_m)
+        is_rim = np.abs(local[:, axis] - corners[0, axis]) < _RIM * spacing_m
         whole = sheet(axes, corners[0], corners[1], way * axes[axis], base[is_rim], spacing_m)
         try:
             sides = ConvexHull(local[is_rim][::3, across]).equations

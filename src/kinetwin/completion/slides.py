@@ -39,7 +39,8 @@ def continued(
         end_m = float(np.quantile(deep_m, 0.8))
     else:
         added, end_m = _drawn_on(walls, inward, back_m - _CLEARANCE * (back_m - front_m), spacing_m, is_seen_empty)
-    tray = Tray.around(walls, inward, up, (front_m, end_m), spacing_m)
+    front = body.points[(facing > 0.8) & (depths_m < front_m + 10 * spacing_m)]
+    tray = Tray.around(walls, front, inward, up, (front_m, end_m), spacing_m)
     if tray and (panels := tray.missing_panels(body, is_seen_empty)) is not None:
         # Glimpses of a drawer's inside are seen in one state only, so nothing tells them from the base.
         reach_m = shutting_m + (2 * spacing_m if has_back else 0.7 * _CLEARANCE * (back_m - front_m))

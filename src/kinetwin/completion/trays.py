@@ -10,6 +10,7 @@ from kinetwin.geometry.surfels import Surfels
 
 _INWARD, _SIDEWAYS, _UP = range(3)
 _WALL = 4  # the thickest wall, in surfel spacings
+_ONE_SIDED = 0.97
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,12 @@ class Tray:
 
     @staticmethod
     def around(
-        walls: Surfels, inward: np.ndarray, up: np.ndarray, span_m: tuple[float, float], spacing_m: float
+        walls: Surfels,
+        front: np.ndarray,
+        inward: np.ndarray,
+        up: np.ndarray,
+        span_m: tuple[float, float],
+        spacing_m: float,
     ) -> "Tray | None":
         """None unless the walls lie along the sides of a level box that is roomy enough to hold something."""
         if abs(inward @ up) > 0.3:
@@ -31,12 +37,17 @@ class Tray:
         is_side = np.abs(walls.normals @ sideways) > 0.95
         if is_side.mean() < 0.1:
             return None
-        sideways = np.sign(walls.normals[is_side] @ sideways) @ walls.normals[is_side]
-        sideways = rigid.unit(sideways - inward * (sideways @ inward))
+        middle_m = np.quantile(front @ sideways, [0.01, 0.99]).mean()
+        is_one_sided = abs(np.sign(walls.points[is_side] @ sideways - middle_m).mean()) > _ONE_SIDED
+        if not is_one_sided:  # one narrow wall gives the level less well than `up` does
+            sideways = _across(walls.normals, inward, sideways)
         axes = np.array([inward, sideways, np.cross(inward, sideways)])
         local = walls.points @ axes.T
         low, high = np.quantile(local, [0.01, 0.99], axis=0)
         low[_INWARD], high[_INWARD] = span_m
+        if is_one_sided:  # the other side mirrors it
+            half_m = max(middle_m - low[_SIDEWAYS], high[_SIDEWAYS] - middle_m)
+            low[_SIDEWAYS], high[_SIDEWAYS] = middle_m - half_m, middle_m + half_m
         to_shell_m = np.minimum(local - low, high - local)[:, _SIDEWAYS:].min(1)
         if (
             min((high - low) / spacing_m - [2 * _WALL, 3 * _WALL, 2]) < 0
@@ -81,3 +92,11 @@ class Tray:
             return sheet(self.axes, corners[0], corners[1], normal, self.walls, self.spacing_m)
         corners[:, axis] = np.quantile(heights_m[face], 0.5, method="nearest")
         return sheet(self.axes, corners[0], corners[1], side * normal, self.walls[face], self.spacing_m)
+
+
+def _across(normals: np.ndarray, inward: np.ndarray, roughly: np.ndarray) -> np.ndarray:
+    """From side to side of a drawer. The floor has a say too, since shallow sides are blurred into it."""
+    normals = np.vstack([normals, np.cross(normals, inward)])
+    cosines = normals @ roughly
+    across = np.median((np.sign(cosines)[:, None] * normals)[np.abs(cosines) > 0.95], axis=0)
+    return rigid.unit(across - inward * (across @ inward))
