@@ -20,21 +20,24 @@ from kinetwin.geometry.trajectories import at_rest, paths
 from kinetwin.geometry.views import Camera, View
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.registration.overlap import depth_maps
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
 from kinetwin.synthetic.filming import mottled
+from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.plain.boxes import assumed_shapes
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.contest import contested
 from kinetwin.videos.plain.groups import Group
 from kinetwin.videos.plain.guesses import Guess
 from kinetwin.videos.plain.outlines import edged
+from kinetwin.videos.plain.pipeline import _mechanism
 from kinetwin.videos.plain.reprojection import Sight
 from kinetwin.videos.plain.selection import chosen
 from kinetwin.videos.plain.skin import is_skin, without_arms
-from kinetwin.videos.plain.solution import solve
+from kinetwin.videos.plain.solution import Solution, solve
 from kinetwin.videos.plain.splicing import _offset
 from kinetwin.videos.plain.support import support
 from kinetwin.videos.rig import Rig
@@ -158,6 +161,20 @@ def test_a_walk_past_gives_the_joint_the_lens_and_a_measured_shape(passing, tmp_
     assert_shape(twin, truth, views)
     assert twin.first_camera.fx == pytest.approx(2 * views[0].camera.fx, rel=0.06)
     assert "scale" in twin.assumed
+
+
+def test_a_drawer_whose_tracks_begin_half_way_out_is_followed_back_by_depth(passing):
+    (truth, views), rng = passing, np.random.default_rng(0)
+    (joint,), cameras = truth.joints, np.array([rigid.invert(view.camera.T_world_camera) for view in views])
+    slide = JointMotion("prismatic", np.array(joint.axis), np.zeros(3), 0)
+    values, drawer = np.array([state[joint.name] for state in truth.states]), truth.parts[joint.child].surfels(600, rng)
+    front = drawer.points[(drawer.normals[:, 0] > 0.9) & (drawer.points[:, 0] > np.quantile(drawer.points[:, 0], 0.7))]
+    rays = [own / own[:, 2:] for own in paths(cameras @ slide.at_each(values), front)]
+    tracks = Tracks.of([Sightings(np.arange(len(own)), own, np.full((len(own), 2), 1 / 300)) for own in rays])
+    tracks, link = tracks.in_frames(np.arange(20, 40), False), Link(0, slide, np.maximum(values - values[20], 0), None)
+    solution = Solution(Rig(cameras, [link]), 1.0, [tracks, tracks], [1.0, 1.0])
+    witnesses = Witnesses(depth_maps([view.at(np.eye(4)) for view in views]), cameras, 0.01)
+    assert _mechanism(solution, witnesses).rig.links[0].travels == pytest.approx(values, abs=0.02)
 
 
 def test_depth_from_elsewhere_is_used_whatever_its_unit(passing, tmp_path):

@@ -17,16 +17,18 @@ from kinetwin.kinematics.tree import Support
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.objects import box
-from kinetwin.videos.bases import find_bases
+from kinetwin.videos.bases import Basis, find_bases
+from kinetwin.videos.bouts import split_at_rests
 from kinetwin.videos.drawers import _Outline
 from kinetwin.videos.flow import Follower, Look
 from kinetwin.videos.ghosts import without_ghosts
-from kinetwin.videos.joints import fit_both_types
+from kinetwin.videos.joints import fit_both_types, typical_misfit
 from kinetwin.videos.keyframes import Keyframes
 from kinetwin.videos.parts import linked_stretch
 from kinetwin.videos.plain.cameras import find_cameras
 from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
 from kinetwin.videos.rig import Rig
+from kinetwin.videos.siblings import with_slides_parallel
 from kinetwin.videos.sights import Sights
 from kinetwin.videos.tracks import Sightings, Tracks
 
@@ -105,6 +107,43 @@ def test_tracks_do_not_drift_while_a_surface_turns_and_stretches():
         np.median(rigid.length(on_wall[follower.ids[lasting]] @ warp[:, :2].T + warp[:, 2] - follower.pixels[lasting]))
         < 0.25
     )
+
+
+@pytest.mark.parametrize(("lasts", "counts"), [(False, [20, 20]), (True, [40])], ids=["two drawers", "one that pauses"])
+def test_two_bouts_are_one_part_only_if_the_same_tracks_move_in_both(lasts, counts):
+    frames, points = np.arange(60), np.random.default_rng(0).uniform(-0.2, 0.2, (40, 3))
+    slide, cameras = JointMotion("prismatic", np.array([1.0, 0, 0]), np.zeros(3), 0.0), orbit(60)
+    poses = cameras @ slide.at_each(np.interp(frames, [5, 20, 40, 55], [0, 0.3, 0.3, 0.6]))
+    seen = np.where(np.arange(40) < 20, frames[:, None] < 35, frames[:, None] > 25) | lasts
+    tracks = Tracks.of(
+        [
+            Sightings(np.flatnonzero(own), path[own], np.full((own.sum(), 2), 0.002))
+            for own, path in zip(seen, trajectories.paths(poses, points), strict=True)
+        ]
+    )
+    pieces = split_at_rests(Basis(tracks, poses), cameras)
+    assert [len(piece.tracks) for piece in pieces] == counts
+    assert np.isfinite(pieces[0].poses[50]).all() == lasts
+
+
+@pytest.mark.parametrize("is_fanned", [False, True])
+def test_a_slide_takes_the_axis_of_a_better_seen_sibling_unless_its_tracks_say_otherwise(is_fanned):
+    rng, axes = np.random.default_rng(0), np.array([[1.0, 0, 0], rigid.unit(np.array([-1, 0.08, 0]))])
+    links = [Link(0, JointMotion("prismatic", axis, np.zeros(3), 0), np.linspace(0, 0.3, 10), None) for axis in axes]
+    rig = Rig(orbit(10), links)
+    truth = (
+        rig
+        if is_fanned
+        else Rig(orbit(10), [links[0], replace(links[1], joint=replace(links[1].joint, axis=-axes[0]))])
+    )
+    tracks = [
+        tracks_of(
+            trajectories.paths(poses, rng.uniform(-0.2, 0.2, (count, 3))) + rng.normal(0, 0.001, (10, count, 3)), 0.001
+        )
+        for poses, count in zip(truth.poses, (50, 50, 8), strict=True)
+    ]
+    found = with_slides_parallel(rig, tracks, lambda part, poses: typical_misfit(tracks[part], poses))
+    np.testing.assert_allclose(found.poses, truth.poses, atol=1e-9)
 
 
 def test_a_few_spots_of_a_neighbour_do_not_widen_a_drawer():

@@ -90,6 +90,15 @@ def test_drawers_that_come_out_equally_far_in_turn_each_keep_to_their_own_height
     assert np.diff(found) == pytest.approx(np.diff(wanted), abs=0.03)
 
 
+def test_a_stack_of_drawers_that_is_opened_from_the_top_down_has_them_all(tmp_path):
+    openings = (eased(*(0.9 * (np.arange(6) > turn)), frames=50) for turn in (3, 2, 1, 0))
+    truth = staged(lambda rng: objects.chest(rng, rows=4), *openings)
+    twin = reconstructed(tmp_path, apps.as_a_phone_has_them(filmed(truth, room=True, is_wide=True)))
+    found, wanted = (np.abs([[s[j.name] for s in one.states] for j in one.joints]) for one in (twin, truth))
+    assert len(found) == 4
+    assert np.abs(found[:, None] - wanted).mean(2).min(0).max() < 0.015
+
+
 def test_a_lid_that_shows_each_face_in_turn_is_one_part_on_its_flat_base(tmp_path):
     truth = staged(objects.laptop, eased(0, 0.8, frames=40))
     assert_joints(reconstructed(tmp_path, filmed(truth)), truth, degrees=3, metres=0.008)

@@ -44,7 +44,7 @@ def largest_faces(labels: Mapping[int, Labels], witnesses: Witnesses) -> Iterato
 def basis_under(
     spots: np.ndarray, poses: np.ndarray, is_seen: np.ndarray, witnesses: Witnesses, T_camera_world: np.ndarray
 ) -> Iterator[Basis]:
-    """With some of a body's spots as its tracks, where the (T, spots) mask has them. None if it hardly moves."""
+    """With some of a body's spots as its tracks, where the (T, spots) mask has them, unless it hardly moves."""
     step = 1 + len(spots) // _TRACKS
     tracks = Tracks.of(
         [

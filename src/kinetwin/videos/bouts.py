@@ -1,7 +1,7 @@
 """The bouts in which a basis moves, with rests between them."""
 
 import numpy as np
-from scipy.ndimage import label, uniform_filter1d
+from scipy.ndimage import label, median_filter
 
 from kinetwin.geometry.rigid import length
 from kinetwin.geometry.trajectories import inverses, paths
@@ -17,7 +17,7 @@ def bouts_of(basis: Basis, T_camera_base: np.ndarray) -> list[np.ndarray]:
     """Each as a mask of the keyframes."""
     known, T_base_body = np.flatnonzero(is_known(basis.poses)), inverses(T_camera_base) @ basis.poses
     moved = paths(T_base_body[known], fixes(basis.tracks.thinned(50), basis.poses).points)
-    speeds = length(uniform_filter1d(np.diff(moved, axis=0), 1 + len(known) // 25, axis=0)).mean(1)
+    speeds = length(median_filter(np.diff(moved, axis=0), 5 + 2 * (len(known) // 50), axes=0)).mean(1)
     numbers = np.zeros(len(basis.poses), int)
     numbers[known[1:]], count = label(speeds > RESTING * speeds.max())
     return [numbers == number for number in range(1, count + 1)]

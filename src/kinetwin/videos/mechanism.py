@@ -16,6 +16,7 @@ from kinetwin.videos.chains import inner_links
 from kinetwin.videos.evidence import EXACT_NOISE, Witnesses
 from kinetwin.videos.footage import Footage
 from kinetwin.videos.grounding import may_be_bases, stands_free, throughout, widest
+from kinetwin.videos.joints import typical_misfit
 from kinetwin.videos.labelling import Labels, label_changes, label_frames
 from kinetwin.videos.ownership import shared_out, trusted_bodies
 from kinetwin.videos.parts import PartMaker
@@ -70,11 +71,12 @@ def find_mechanism(
         log.info("Aligning the depth")
         mechanism = search.aligned(mechanism, np.geomspace(3, 1, 4) * witnesses.tolerance)
         rig, patches = shared_out(
-            mechanism.rig, mechanism.patches, witnesses, tree.changes, footage.tracks, search.allowed
+            mechanism.rig, mechanism.patches, witnesses, tree.changes, footage.tracks, search.allowed, rng
         )
         mechanism = Mechanism(rig, patches, tree.changes)
         mechanism = search.aligned(mechanism, np.geomspace(witnesses.tolerance, max(4 * witnesses.noise, 0.001), 5))
-        rig = with_slides_parallel(mechanism.rig, search.tracks_of(mechanism.rig)[1:])
+        tracks = search.tracks_of(mechanism.rig)
+        rig = with_slides_parallel(mechanism.rig, tracks, lambda part, poses: typical_misfit(tracks[part], poses))
         mechanism = replace(mechanism, rig=rig)
     return mechanism
 

@@ -1,6 +1,6 @@
 """What each part alone explains, once all are known.
 
-A drawer that was found early has taken surface of others, since they all start shut and may end equally far out.
+One that was found early has taken surface of others, since they all start shut and may end equally far out.
 """
 
 from dataclasses import replace
@@ -15,7 +15,7 @@ from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.following import followed
 from kinetwin.videos.labelling import Labels
 from kinetwin.videos.parts import LEAST_MOTION, reach_m
-from kinetwin.videos.patches import Patch
+from kinetwin.videos.patches import Patch, sampled_labels
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.tracks import Tracks
 from kinetwin.videos.tree import CLEARLY_BETTER
@@ -25,23 +25,35 @@ _PLAINLY_OWN_TRACKS, _FEWEST_SPOTS = 60, 60
 
 
 def shared_out(
-    rig: Rig, patches: list[Patch], witnesses: Witnesses, changes: list[Labels], tracks: Tracks, allowed: float
+    rig: Rig,
+    patches: list[Patch],
+    witnesses: Witnesses,
+    changes: list[Labels],
+    tracks: Tracks,
+    allowed: float,
+    rng: np.random.Generator,
 ) -> tuple[Rig, list[Patch]]:
-    """Without idle parts, and with each slide followed again by only its own surface."""
+    """Without idle parts, and with only their own surface for the rest. Slides are followed again by that."""
     bodies = trusted_bodies(rig, patches, witnesses)
     is_kept = _needed(rig, patches, bodies, witnesses, tracks, allowed)
     rig, patches, bodies = rig.only(is_kept[: len(rig.poses)]), list(compress(patches, is_kept[1:])), bodies[is_kept]
     if not rig.links:
         raise NothingMovedError("Nothing moved far enough to show its joint. Open a part further")
+    labels = sampled_labels(witnesses, bodies, rig.still, changes)
     for part, link in enumerate(rig.links, 1):
-        if link.joint.type == "revolute" or any(one.parent == part for one in rig.links):
+        if any(one.parent == part for one in rig.links):
             continue
-        own = _own(patches[part - 1], witnesses, bodies[part], np.delete(bodies, part, 0))
+        # While it moved, the hand may have hidden half of it.
+        later = Patch.of_label(labels, part, witnesses.maps, 100, rng).gone_from(witnesses, rig.poses[link.parent])
+        own = _own(Patch(later.spots | patches[part - 1].spots), witnesses, bodies[part], np.delete(bodies, part, 0))
         if len(own) < _FEWEST_SPOTS:
             continue
-        members = tracks[moving_with(tracks, rig.poses[part], list(np.delete(rig.poses, part, 0)), allowed)]
-        if len(members) and len(rig.links) > 1:
-            tracked = np.where(members.well_seen(link.travels), link.travels, np.nan)
+        if (
+            link.joint.type == "prismatic"
+            and len(rig.links) > 1
+            and len(members := moving_with(tracks, rig.poses[part], list(np.delete(rig.poses, part, 0)), allowed))
+        ):
+            tracked = np.where(tracks[members].well_seen(link.travels), link.travels, np.nan)
             travels = followed(witnesses, changes, own.on(rig.poses[part]), link.joint, tracked, rig.poses[link.parent])
             rig = replace(rig, links=[replace(one, travels=travels) if one is link else one for one in rig.links])
         patches[part - 1], bodies[part] = own, own.trusted(witnesses, rig.poses[part])

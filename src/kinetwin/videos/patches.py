@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetwin.geometry import rigid
+from kinetwin.geometry.views import spread_over
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.evidence import STRAY_COST, Witnesses
-from kinetwin.videos.labelling import ARM, Labels
+from kinetwin.videos.labelling import ARM, Labels, label_frames
 from kinetwin.videos.rigidity import is_known, only_in
 from kinetwin.videos.tracks import Tracks
 
@@ -78,3 +79,12 @@ class Patch:
         refuted = witnesses.refutations(self.on(poses), poses)
         shares = refuted.sum(1) / max(refuted.shape[1], 1)
         return only_in(shares <= max(_DOUBT, np.quantile(shares, 1 - most_doubted)), poses)
+
+
+def sampled_labels(
+    witnesses: Witnesses, bodies: np.ndarray, still: int, changes: Sequence[Labels]
+) -> dict[int, Labels]:
+    """Of a few keyframes, without the arms."""
+    frames = spread_over(len(changes), PATCH_FRAMES)
+    grids = label_frames(witnesses, frames, bodies, 2, still)
+    return {frame: own.without_arms(changes[frame]) for frame, own in zip(frames, grids, strict=True)}

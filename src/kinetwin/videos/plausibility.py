@@ -7,6 +7,8 @@ from kinetwin.geometry.rigid import distance_to_line
 from kinetwin.geometry.trajectories import paths
 from kinetwin.kinematics.motion import JointMotion
 
+NEARLY_PARALLEL = np.cos(np.radians(10))  # for a slide that few tracks see
+
 
 def is_mounted(joint: JointMotion, travels: np.ndarray, part: np.ndarray, parent: np.ndarray, slack: float = 1) -> bool:
     """Whether a hinge passes the parent beside the part, or a slide brings them together. A shoulder does not."""

@@ -9,7 +9,7 @@ from kinetwin.geometry.views import spread_over
 from kinetwin.videos.bases import Basis
 from kinetwin.videos.labelling import Labels, label_frames
 from kinetwin.videos.parts import Part, PartMaker
-from kinetwin.videos.patches import PATCH_FRAMES, Patch
+from kinetwin.videos.patches import PATCH_FRAMES, Patch, sampled_labels
 from kinetwin.videos.plausibility import is_mounted, slide_alike, touches
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.rigidity import is_known, only_in
@@ -59,10 +59,7 @@ class Tree:
                 self._waiting = [one for one in self._waiting if one is not entry]
 
     def labels(self) -> dict[int, Labels]:
-        """Of a few keyframes, without the arms."""
-        frames = spread_over(len(self.changes), PATCH_FRAMES)
-        grids = label_frames(self._witnesses, frames, self.rig.bodies, 2, self.rig.still)
-        return {frame: own.without_arms(self.changes[frame]) for frame, own in zip(frames, grids, strict=True)}
+        return sampled_labels(self._witnesses, self.rig.bodies, self.rig.still, self.changes)
 
     def surface_of(self, part: int) -> Patch:
         return Patch.of_label(self.labels(), part, self._witnesses.maps, 8000, self._rng)
@@ -117,16 +114,18 @@ class Tree:
         return float(is_better.sum() / max(np.sum(is_better | (before > _EXPLAINED)), _CONTESTED * len(before), 1))
 
     def _surface(self, part: Part, poses: np.ndarray, tracks: Tracks) -> Patch | None:
-        """None for an arm. Taken where the part is tracked: a value by depth alone may be off, and refute rims."""
+        """None for an arm. Taken where the part is tracked in motion, since at rest it may be one with others."""
         tracked, label, maps = np.flatnonzero(part.is_seen_moving), len(self.rig.bodies), self._witnesses.maps
         frames = tracked[spread_over(len(tracked), PATCH_FRAMES)].tolist()
         bodies = np.array([*self.rig.bodies, only_in(part.is_tracked, poses)])
         labels = dict(zip(frames, label_frames(self._witnesses, frames, bodies, 2, self.rig.still), strict=True))
         if self.is_arm(Patch.of_label(labels, label, maps, 100, self._rng), 2 * _ARM_SHARE):
             return None
-        for frame, own in labels.items():
-            pixels = maps[frame].view.camera.project(tracks.points[tracks.frames == frame])
-            labels[frame] = own.joined_to(pixels, label).without_arms(self.changes[frame])
+        if part.fit.joint.type == "prismatic":  # the sides of any drawer fit the slide of another
+            for frame in frames:
+                pixels = maps[frame].view.camera.project(tracks.points[tracks.frames == frame])
+                labels[frame] = labels[frame].joined_to(pixels, label)
+        labels = {frame: own.without_arms(self.changes[frame]) for frame, own in labels.items()}
         return Patch.of_label(labels, label, maps, 100, self._rng)
 
     def _take(self, gain: float, part: Part) -> None:

@@ -14,10 +14,11 @@ from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera, View
-from kinetwin.kinematics.links import from_first_state
+from kinetwin.kinematics.links import Link, from_first_state
 from kinetwin.stereo.depths import DEPTH_ERROR
 from kinetwin.videos.bodies import Surfaces
 from kinetwin.videos.bounds import Bounds
+from kinetwin.videos.drawers import Drawers
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.following import followed
 from kinetwin.videos.footage import Footage
@@ -78,7 +79,7 @@ def from_plain(
 
 
 def _mechanism(solution: Solution, witnesses: Witnesses) -> Mechanism:
-    """A door's tracks end as it turns edge-on. The depth shows where it came to rest."""
+    """A door's tracks end as it turns edge-on, and a drawer's under another. The depth shows where each rests."""
     rig, links, patches = solution.rig, list(solution.rig.links), []
     changes = cache(lambda: label_changes(witnesses, rig.poses[:1], 0))
     for part, link in enumerate(rig.links, 1):
@@ -87,13 +88,28 @@ def _mechanism(solution: Solution, witnesses: Witnesses) -> Mechanism:
             continue
         rays = replace(own := solution.tracks[part], points=own.points / [solution.zoom, solution.zoom, 1])
         patches.append(patch := Patch.under(rays, np.ones(len(witnesses), bool), witnesses.maps))
-        if link.joint.type == "revolute" and len(patch) and solution.is_lost_moving(part):
+        if len(patch) and solution.is_lost_moving(part):
             spots, tracked = patch.on(rig.poses[part]), solution.tracked(part)
             path = followed(witnesses, changes(), spots, link.joint, tracked, rig.poses[link.parent])
             links[part - 1] = replace(link, travels=np.where(np.isnan(tracked), path, tracked))
     rig = replace(rig, links=from_first_state(links))
-    bounds = Bounds(rig, dict(enumerate(extents(replace(solution, rig=rig)), 1)))
-    return Mechanism(rig, patches, [Labels.blank(one) for one in witnesses.maps], bounds.prices)
+    points = zip(rig.links, extents(replace(solution, rig=rig)), strict=True)
+    reaches = {part: _run_on(link, own) for part, (link, own) in enumerate(points, 1)}
+    bounds, drawers = Bounds(rig, reaches), Drawers(rig, patches, witnesses.tolerance_m / 2)
+    return Mechanism(
+        rig,
+        patches,
+        [Labels.blank(one) for one in witnesses.maps],
+        lambda frame, spots: bounds.prices(frame, spots) + drawers.prices(frame, spots),
+    )
+
+
+def _run_on(link: Link, points: np.ndarray) -> np.ndarray:
+    """A slide's tracks are on its front. It runs on away from the first camera, at least as far as it comes out."""
+    if link.joint.type == "revolute":
+        return points
+    depth_m = np.ptp(link.travels) * np.sign(link.joint.axis @ points.mean(0))
+    return paths(link.joint.at_each(np.linspace(0, depth_m, 8)), points).reshape(-1, 3)
 
 
 def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool) -> Footage:

@@ -10,6 +10,7 @@ from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.groups import FEWEST_TRACKS, Group
 from kinetwin.videos.plain.skin import on_skin
 from kinetwin.videos.plain.splicing import spliced
+from kinetwin.videos.plausibility import NEARLY_PARALLEL, slide_alike
 
 _LEAST_REACH, _LEAST_SIGHTINGS = 0.03, 150  # the first is a share of the depth
 _REACH_SHARE, _SIGHTINGS_SHARE = 0.28, 0.1  # of the best part's
@@ -30,7 +31,7 @@ def chosen(groups: list[Group], clip: Clip) -> list[Group]:
                 break
         else:
             is_apart = not any(_covers(one, group) or _echoes(one, group) for one in parts)
-            if is_apart and _stands_alone(group, parts[0] if parts else group) and not _is_at_border(group, clip):
+            if is_apart and _stands_alone(group, parts) and not _is_at_border(group, clip):
                 parts.append(group)
     return parts
 
@@ -58,11 +59,17 @@ def _is_plainly_rigid(group: Group) -> bool:
     )
 
 
-def _stands_alone(group: Group, best: Group) -> bool:
+def _stands_alone(group: Group, parts: list[Group]) -> bool:
+    best = parts[0] if parts else group
+    # A drawer under another is only glimpsed, but chance does not give it their axis.
+    is_sibling = group.margin > _PLAIN_MARGIN / 2 and any(
+        slide_alike(one.guess.joint, group.guess.joint, NEARLY_PARALLEL) for one in parts
+    )
+    demand = 0.4 if is_sibling else 1
     return bool(
-        group.reach > max(_LEAST_REACH, _REACH_SHARE * best.reach)
+        group.reach > max(_LEAST_REACH, demand * _REACH_SHARE * best.reach)
         and (group.guess.joint.type == "prismatic" or np.ptp(group.held().guess.travels) > _LEAST_TURN_RAD)
-        and group.sightings > max(_LEAST_SIGHTINGS, _SIGHTINGS_SHARE * best.sightings)
+        and group.sightings > max(_LEAST_SIGHTINGS, demand * _SIGHTINGS_SHARE * best.sightings)
         and np.isfinite(group.guess.travels).mean() > _SHORTEST
         and (group is best or (group.margin > _LEAST_MARGIN and len(group.tracks) >= 2 * FEWEST_TRACKS))
         and group.misfit_px < 2 * best.misfit_px + 0.1

@@ -22,11 +22,13 @@ from kinetwin.videos.plain.selection import chosen
 from kinetwin.videos.plain.skin import on_skin
 from kinetwin.videos.plain.support import support
 from kinetwin.videos.rig import Rig
+from kinetwin.videos.siblings import with_slides_parallel
 from kinetwin.videos.tracks import Tracks
 
 log = logging.getLogger(__name__)
 
 _FEWEST_PER_FRAME, _RESTING = 5, 0.2  # the second is a share of the top speed
+_CLOSE_PX = 0.6 * FITTING_PX  # a closer fit only shows that the values were bent to the axis
 _STEPS, _BASE_TRACKS, _PART_TRACKS = 5, 500, 200
 
 
@@ -92,7 +94,13 @@ def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
         )
     still = clip.tracks[np.flatnonzero(places(clip.tracks, cameras).misfits < FITTING_PX)]
     tree = chained(parts, clip.tracks[np.flatnonzero(~is_skin)], still)
-    return _adjusted(_assembled(tree, still, cameras))
+    solution = _adjusted(_assembled(tree, still, cameras))
+
+    def misfit_px(part: int, poses: np.ndarray) -> float:
+        found = places(solution.tracks[part], replace(solution.sight(part), poses=poses))
+        return max(float(np.median(found.misfits)), _CLOSE_PX)
+
+    return replace(solution, rig=with_slides_parallel(solution.rig, solution.tracks, misfit_px))
 
 
 def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Sight) -> Solution:
