@@ -8,12 +8,13 @@ import apps
 import numpy as np
 import pytest
 from films import FAST, SKIN, arm_holding, eased, filmed, reconstructed, staged
-from scenes import assert_joints, edit_cameras
+from scenes import assert_joints, edit_cameras, surfels_on
 
 import kinetwin
 from kinetwin.captures.capture import Capture, Source
 from kinetwin.cli import main
 from kinetwin.cutout.automatic import cut_out
+from kinetwin.cutout.planes import Plane, is_flat
 from kinetwin.cutout.scene import Scene
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import surfels_of
@@ -303,3 +304,13 @@ def test_a_flat_thing_is_cut_from_the_floor_though_its_top_is_a_plane_too(height
     capture = Capture("take", views, views, False, np.array([0.0, 0, 1]), 0.1, Source("video"))
     (cut,) = cut_out([capture], Scene(surfels, is_moved, 0.012, 0.01), [], np.random.default_rng(0))
     assert 0.35 < np.ptp(cut.views[0].points(), axis=0).max() < most_m
+
+
+@pytest.mark.parametrize(("slope_rad", "is_floor"), [(0.05, True), (0.6, False)])
+def test_a_slab_that_slants_through_shelves_is_no_floor_however_noisy_a_floor_may_be(slope_rad, is_floor):
+    shelves = surfels_on(
+        Mesh.joined([objects.box((-1, 1), (-1, 1), (z, z + 0.02), GREY) for z in (-0.3, 0, 0.3)]), 0.04
+    )
+    noise = np.random.default_rng(0).normal(0, 0.25, shelves.normals.shape)
+    slab = Plane(rigid.rotation([slope_rad, 0, 0])[:, 2], np.zeros(3), 0.07)
+    assert is_flat(slab, replace(shelves, normals=rigid.unit(shelves.normals + noise))) == is_floor

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from kinetwin.captures.capture import UP_MEASURED_RAD, Capture
 from kinetwin.compute import parallel_map
 from kinetwin.cutout.hints import Region
-from kinetwin.cutout.planes import Plane, is_floor, large_planes, may_be_backdrop, surrounds
+from kinetwin.cutout.planes import Plane, is_flat, is_floor, large_planes, may_be_backdrop, surrounds
 from kinetwin.cutout.scene import Scene, touching
 from kinetwin.errors import NothingMovedError
 from kinetwin.geometry.boxes import box_axes
@@ -30,7 +30,9 @@ def cut_out(
         raise NothingMovedError(
             "Nothing moved in what --point or --crop chose. `kinetwin inspect` gives the scene's box"
         )
-    planes = [plane for plane in planes if may_be_backdrop(plane, scene.points, moved, capture)]
+    planes = [
+        plane for plane in planes if is_flat(plane, scene) and may_be_backdrop(plane, scene.points, moved, capture)
+    ]
     beds = [plane for plane in planes if is_floor(plane, capture) and _lies_flat_on(plane, scene.points[moved])]
     while True:
         body = _attached(room, moved, allowed & _clear_of(planes, scene.points))

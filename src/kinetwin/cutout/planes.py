@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetwin.captures.capture import UP_UNKNOWN_RAD, Capture
-from kinetwin.geometry.rigid import frame_around
+from kinetwin.geometry.rigid import frame_around, unit
 from kinetwin.geometry.surfels import Surfels
 
-_MOST_PLANES = 8
+_MOST_PLANES, _FLAT_COSINE = 8, np.cos(np.radians(10))
 _WIDEST_FURNITURE_M = 3.0
 
 
@@ -51,6 +51,11 @@ def large_planes(surfels: Surfels, thickness_m: float, rng: np.random.Generator)
         planes.append(replace(plane, width_m=float(np.sqrt(12 * spread))))
         rest = rest[~plane.holds(rest)]
     return planes
+
+
+def is_flat(plane: Plane, surfels: Surfels) -> bool:
+    """A thick, slanting slab can hold strips of a floor and of shelves, but those face another way than it does."""
+    return bool(unit(surfels.normals[plane.holds(surfels)].sum(0)) @ plane.normal > _FLAT_COSINE)
 
 
 def may_be_backdrop(plane: Plane, points: np.ndarray, moved: np.ndarray, capture: Capture) -> bool:
