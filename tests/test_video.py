@@ -100,6 +100,18 @@ def test_a_stack_of_drawers_that_is_opened_from_the_top_down_has_them_all(tmp_pa
     assert np.abs(found[:, None] - wanted).mean(2).min(0).max() < 0.015
 
 
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_a_drawer_that_comes_out_unseen_is_reported_with_its_frames(tmp_path, caplog, is_hidden):
+    upper = 0.7 * (np.arange(36) >= 18) if is_hidden else eased(0, 0, 0.7, 0.7)
+    truth = staged(two_drawers, eased(0, 0.4, 0.4, 0.4), upper)
+    without = "blank-faces" if is_hidden else ""  # or depth would find it by its jump
+    with caplog.at_level(logging.WARNING):
+        twin = reconstructed(tmp_path, filmed(truth, room=True), replace(FAST, without=without))
+    assert len(twin.joints) == 2 - is_hidden
+    assert ("to 35 show a face that has moved" in caplog.text) == is_hidden
+    assert bool(caplog.text) == is_hidden
+
+
 def test_a_lid_that_shows_each_face_in_turn_is_one_part_on_its_flat_base(tmp_path):
     truth = staged(objects.laptop, eased(0, 0.8, frames=40))
     assert_joints(reconstructed(tmp_path, filmed(truth)), truth, degrees=3, metres=0.008)
@@ -289,6 +301,10 @@ def test_a_base_that_is_too_thin_to_be_told_from_the_floor_is_what_its_lid_cover
     base = fused(sights, capture, 0.04).bodies[0]
     assert np.ptp(base.points[:, :2], axis=0) == pytest.approx([0.3, 0.4], abs=0.03)
     assert len(base) > 0.8 * len(sights.bodies()[0][0])
+
+    lid_alone = {frame: np.where(own == 0, np.int8(NOTHING), own) for frame, own in parts.items()}
+    with pytest.raises(kinetwin.NothingMovedError, match="its base is too thin"):
+        fused(replace(sights, parts=lid_alone), capture, 0.04)
 
 
 @pytest.mark.parametrize(("height_m", "most_m"), [(0.04, 0.45), (0.004, 0.7)])

@@ -4,6 +4,7 @@ A face could slide in its own plane unseen, so it is moved as little as will do.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -34,9 +35,13 @@ def blank_bases(labels: Mapping[int, Labels], witnesses: Witnesses, T_camera_wor
 
 
 def largest_faces(labels: Mapping[int, Labels], witnesses: Witnesses) -> Iterator[tuple[int, np.ndarray]]:
-    """Of the flat faces among the strays: each one's keyframe and spots."""
+    return islice(stray_faces(labels, witnesses), _MOST_FACES)
+
+
+def stray_faces(labels: Mapping[int, Labels], witnesses: Witnesses) -> Iterator[tuple[int, np.ndarray]]:
+    """The flat faces among the strays, from the largest down: each one's keyframe and spots."""
     faces = [(frame, face) for frame, own in labels.items() for face in _faces(own, witnesses.maps[frame])]
-    for frame, face in sorted(faces, key=lambda entry: -entry[1].sum())[:_MOST_FACES]:
+    for frame, face in sorted(faces, key=lambda entry: -entry[1].sum()):
         spots = witnesses.maps[frame].spots(*labels[frame].pixels(face))
         yield frame, spots[:: 1 + len(spots) // _SPOTS]
 

@@ -41,7 +41,10 @@ def fused(sights: Sights, capture: Capture, ghost_m: float) -> Surfaces:
     bodies, sampling = sights.bodies()
     spacing_m = sampling.spacing_m
     if min(map(len, bodies)) < FEWEST_SURFELS or len(bodies) == 1:
-        raise NothingMovedError("Nothing moved on a joint. Something moved, but only as a whole")
+        raise NothingMovedError(
+            "No joint could be measured. Something moved only as a whole, or it or its base is too thin for the "
+            "depth. Leave the object where it stands, and film it from closer"
+        )
 
     def cleaned(part: int) -> Surfels:
         body, joint = bodies[part], sights.rig.links[part - 1].joint

@@ -63,6 +63,10 @@ class Witnesses:
             )
         return _REFUTED * np.minimum(refuted, _MOST_REFUTATIONS) - _FOUND * found / len(partners)
 
+    def sightings(self, spots: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        """(T, N) bool: which keyframes show which spots of a body, given in its own frame."""
+        return np.array([one.gaps(spots, T) < self.tolerance for one, T in zip(self.maps, poses, strict=True)])
+
     def refutations(self, spots: np.ndarray, poses: np.ndarray) -> np.ndarray:
         """(T, N) bool: which keyframes see through which spots of a body, given in its own frame."""
         found, refuted = np.zeros((2, len(poses), len(spots), 1))

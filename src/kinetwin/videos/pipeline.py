@@ -20,13 +20,14 @@ from kinetwin.twin.model import Twin
 from kinetwin.videos.bodies import Surfaces, fused
 from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.footage import Footage, read_footage
+from kinetwin.videos.leftovers import frames_with_leftovers
 from kinetwin.videos.mechanism import MOST_JOINTS, find_mechanism
 from kinetwin.videos.plain.pipeline import from_plain
 from kinetwin.videos.plain.priors import depth_prior
 from kinetwin.videos.room import cut_from_room
 from kinetwin.videos.settings import VideoSettings
 from kinetwin.videos.shading import lighting_of
-from kinetwin.videos.sights import sighted
+from kinetwin.videos.sights import labels_to_fuse, sighted
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +88,8 @@ def _surfaces(
     hint, is_picked = settings.joint_types, bool(settings.point or settings.crop)
     most = len(hint) if hint and not is_picked else MOST_JOINTS  # other things may move too
     T_near_world, found, source = np.eye(4), None, read_video(path, settings.reading)
-    settings.require_fit(has_depth=isinstance(source, tuple))
+    has_depth = isinstance(source, tuple)
+    settings.require_fit(has_depth=has_depth)
     if isinstance(source, list):
         prior = depth_prior(settings.depth, settings.depth_model)
         footage, witnesses, found = from_plain(source, str(path), prior, most, rng)
@@ -106,10 +108,18 @@ def _surfaces(
     crop = box_region(settings.crop_m, invert(T_near_world)) if settings.crop else None
     mechanism = found or find_mechanism(footage, witnesses, most, settings.stages, rng)
     log.info("Fusing the parts")
-    sights = sighted(capture, mechanism, witnesses)
+    labels = labels_to_fuse(mechanism, witnesses)
+    # Stereo's own errors leave such faces too.
+    if has_depth and (frames := frames_with_leftovers(labels, mechanism, witnesses)):
+        log.warning(
+            "Frames %d to %d show a face that has moved, and that no joint explains. If the twin lacks that part, "
+            "film again with its front in view while it moves",
+            *footage.numbers[[frames[0], frames[-1]]],
+        )
+    sights = sighted(capture, mechanism, labels, witnesses)
     if is_picked or not capture.is_cut_out:
         sights, capture = cut_from_room(sights, capture, witnesses.tolerance_m, pick, crop, rng)
-    surfaces = fused(sights, capture, (0.7 if isinstance(source, tuple) else 1.5) * witnesses.tolerance_m)
+    surfaces = fused(sights, capture, (0.7 if has_depth else 1.5) * witnesses.tolerance_m)
     return replace(footage, capture=capture), witnesses, surfaces, T_near_world
 
 

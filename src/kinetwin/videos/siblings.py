@@ -32,8 +32,7 @@ def sibling_bases(
             start = np.where(np.arange(len(witnesses)) == frame, 0, np.nan)
             travels = followed(witnesses, changes, spots, slide, start, rig.T_camera_base)
             poses = rig.T_camera_base @ slide.at_each(travels)
-            gaps = np.array([surface.gaps(spots, T) for surface, T in zip(witnesses.maps, poses, strict=True)])
-            is_seen = gaps < witnesses.tolerance
+            is_seen = witnesses.sightings(spots, poses)
             is_seen &= is_seen.mean(1, keepdims=True) > _LEAST_FOUND
             yield from basis_under(spots, poses, is_seen, witnesses, rig.T_camera_base)
 

@@ -71,7 +71,8 @@ class Sights:
         return Sights(self.rig.only(is_kept), self.views, {frame: numbers[own] for frame, own in self.parts.items()})
 
 
-def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sights:
+def labels_to_fuse(mechanism: Mechanism, witnesses: Witnesses) -> dict[int, Labels]:
+    """For every pixel of some keyframes' depth maps."""
     rig, frames = mechanism.rig, spread_over(len(witnesses), _FUSED_FRAMES)
     grids = label_frames(
         witnesses,
@@ -81,7 +82,12 @@ def sighted(capture: Capture, mechanism: Mechanism, witnesses: Witnesses) -> Sig
         rig.still,
         prices=mechanism.prices or _prices(mechanism, witnesses.tolerance_m),
     )
-    labels = without_hands(dict(zip(frames, grids, strict=True)), mechanism.changes, witnesses, rig.T_camera_base)
+    return dict(zip(frames, grids, strict=True))
+
+
+def sighted(capture: Capture, mechanism: Mechanism, labels: dict[int, Labels], witnesses: Witnesses) -> Sights:
+    rig, frames = mechanism.rig, list(labels)
+    labels = without_hands(labels, mechanism.changes, witnesses, rig.T_camera_base)
 
     def parts(frame: int) -> np.ndarray:
         own = _at_full_size(labels[frame], witnesses.maps[frame], capture.views[frame], witnesses.tolerance)
