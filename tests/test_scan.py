@@ -14,6 +14,7 @@ from kinetwin.captures.reading import read_states
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
+from kinetwin.synthetic.filming import mottled
 from kinetwin.synthetic.recording import choose_states
 
 
@@ -94,6 +95,32 @@ def test_pieces_that_move_as_one_are_one_part_even_apart(tmp_path):
     (joint,) = scanned(tmp_path).joints
     assert joint.type == "prismatic"
     assert joint.upper == pytest.approx(0.15, abs=0.001)
+
+
+@pytest.mark.parametrize(("is_same_surface", "travels_m"), [(True, [0.1, 0.2]), (False, [0.1])])
+def test_a_bit_of_a_wall_that_fits_a_bit_of_a_part_is_no_part_unless_its_grain_agrees(
+    tmp_path, is_same_surface, travels_m
+):
+    """Stereo can lose a bit of a wall in one state, and add a bit to a part in the other."""
+
+    def block(x, y, z=(0.1, 0.5)):
+        return mottled(objects.box(x, y, z, (0.7, 0.6, 0.5)), 0.03)
+
+    def blocks(strip, rng):
+        chest = objects.chest(rng, rows=2)
+        base = Mesh.joined([block((-0.3, 0), (-0.6, 0.3), (0, 0.1)), block((-0.3, 0), (-0.6, -0.3))])
+        parts = base, block((-0.2, 0.1), (-0.24, 0.3)), strip
+        return replace(chest, parts=dict(zip(chest.parts, parts, strict=True)))
+
+    def states(twin, _):
+        return [twin.opened(0), dict(zip(twin.opened(0), [0.1, 0.2], strict=True))]
+
+    strip = block((-0.02, 0), (-0.3, -0.24))
+    other = block((0.98, 1), (-0.3, -0.24)).moved(rigid.transform(translation=np.array([-1.0, 0, 0])))
+    for folder, own in (tmp_path, strip), (tmp_path / "other", strip if is_same_surface else other):
+        rendered(folder, partial(blocks, own), states, views=16, size=240)
+    shutil.copytree(tmp_path / "other/state1", tmp_path / "state1", dirs_exist_ok=True)
+    assert sorted(joint.upper for joint in scanned(tmp_path).joints) == pytest.approx(travels_m, abs=0.005)
 
 
 def test_the_object_is_cut_from_floor_and_clutter(tmp_path):

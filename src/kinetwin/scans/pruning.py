@@ -29,7 +29,7 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
         label
         for label in range(1, len(proposals) + 1)
         if not (_is_patch(sides, labelling, proposals, label) or _is_look_alike(sides, labelling, label))
-        and not _is_flipped_scrap(sides, labelling, proposals, label)
+        and not _is_chance_scrap(sides, labelling, proposals, label)
     ]
     transforms = [np.eye(4), *(proposal.T for proposal in proposals)]
 
@@ -68,14 +68,15 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
     return strong(likely) or strong(labels)
 
 
-def _is_patch(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int) -> bool:
+def _is_patch(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int, or_base: bool = False) -> bool:
     """Whether it continues a face of a larger part in both states, as a dent does. Two parts would have come apart."""
     proposal = proposals[label - 1]
     for side, labels in zip(sides, labelling.labels, strict=True):
         graph, sizes = side.own.graph, np.bincount(labels + 1, minlength=len(proposals) + 2)
         ends = labels[graph.first], labels[graph.second]
         other = np.where(ends[0] == label, ends[1], ends[0])
-        is_seam = ((ends[0] == label) != (ends[1] == label)) & (other > BASE) & (sizes[other + 1] > sizes[label + 1])
+        is_host = (other >= BASE if or_base else other > BASE) & (sizes[other + 1] > sizes[label + 1])
+        is_seam = ((ends[0] == label) != (ends[1] == label)) & is_host
         first, second = (side.own.surfels[end[is_seam & (graph.cosine > 0.97)]] for end in (graph.first, graph.second))
         is_flush = np.abs(dot(first.points - second.points, first.normals)) < side.own.tolerance_m
         seam = first[is_flush].moved(invert(proposal.T_parent) if side.is_second else np.eye(4))
@@ -97,13 +98,18 @@ def _is_folded_away(sides: Sides, labelling: Labelling, proposals: list[Proposal
     return bool(is_swung and len(own) and _grain_agreement(sides, labelling, label) < 0.2)
 
 
-def _is_flipped_scrap(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int) -> bool:
-    """Whether it swings a scrap onto another grain, where the largest part's agrees. A rim's two sides fit so."""
+def _is_chance_scrap(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int) -> bool:
+    """Whether it lays a scrap on another grain, where a larger part's agrees.
+
+    A rim's two sides fit so. So does a bit of a door, on a bit of a wall whose depth is wrong.
+    """
     sizes, motion = np.bincount(labelling.labels[0] + 1, minlength=len(proposals) + 2)[2:], proposals[label - 1].motion
-    if motion.type != "revolute" or abs(motion.travel) < 1 or sizes[label - 1] > 0.1 * sizes.max():
+    is_flipped = motion.type == "revolute" and abs(motion.travel) >= 1 and sizes[label - 1] <= 0.1 * sizes.max()
+    if not (is_flipped or _is_patch(sides, labelling, proposals, label, or_base=True)):
         return False
-    own, largest = (_grain_agreement(sides, labelling, one) for one in (label, 1 + int(sizes.argmax())))
-    return largest > 0.4 and own < 0.3 * largest
+    larger = 1 + np.flatnonzero(sizes > sizes[label - 1])
+    best = max((_grain_agreement(sides, labelling, one) for one in larger), default=0)
+    return best > 0.4 and _grain_agreement(sides, labelling, label) < 0.3 * best
 
 
 def _grain_agreement(sides: Sides, labelling: Labelling, label: int) -> float:
