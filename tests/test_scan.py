@@ -123,6 +123,26 @@ def test_a_bit_of_a_wall_that_fits_a_bit_of_a_part_is_no_part_unless_its_grain_a
     assert sorted(joint.upper for joint in scanned(tmp_path).joints) == pytest.approx(travels_m, abs=0.005)
 
 
+def test_a_blank_wall_that_bulges_in_one_state_is_no_drawer(tmp_path):
+    def bulged(height_m, rng):
+        chest, wall = (
+            objects.chest(rng, rows=2),
+            mottled(objects.box((-0.6, -0.3), (-0.5, 0.5), (0, 1), (1, 1, 1)), 0.03),
+        )
+        rise = np.interp(rigid.length(wall.vertices - [-0.6, 0, 0.5]), (0.25, 0.45), (height_m, 0))
+        wall = Mesh(
+            wall.vertices - np.outer(rise * (wall.vertices[:, 0] < -0.59), [1, 0, 0]),
+            wall.faces,
+            0 * wall.colours + 0.7,
+        )
+        return replace(chest, parts=chest.parts | {"base": Mesh.joined([chest.parts["base"], wall])})
+
+    truth = rendered(tmp_path, partial(bulged, 0), views=16, size=200, noise_mm=3)
+    rendered(tmp_path / "other", partial(bulged, 0.03), views=16, size=200, noise_mm=3)
+    shutil.copytree(tmp_path / "other/state1", tmp_path / "state1", dirs_exist_ok=True)
+    assert_joints(scanned(tmp_path), truth, degrees=1, metres=0.005)
+
+
 def test_the_object_is_cut_from_floor_and_clutter(tmp_path):
     truth = rendered(tmp_path, objects.cabinet, views=20, size=220, clutter=True, unaligned=True, noise_mm=1)
     twin = scanned(tmp_path)

@@ -10,6 +10,8 @@ from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
 from kinetwin.scans.physics import benefit_of_doubt
 from kinetwin.scans.proposals import Proposal
 
+_SLIGHT = 0.1  # of its width
+
 
 def pruned(sides: Sides, proposals: list[Proposal], most: int | None) -> tuple[list[Proposal], Labelling]:
     while True:
@@ -69,8 +71,12 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
 
 
 def _is_patch(sides: Sides, labelling: Labelling, proposals: list[Proposal], label: int, or_base: bool = False) -> bool:
-    """Whether it continues a face of a larger part in both states, as a dent does. Two parts would have come apart."""
-    proposal = proposals[label - 1]
+    """Whether it continues a face of a larger part in both states, as a dent does. Two parts would have come apart.
+
+    The base counts only for a slight slide, as where stereo bulges a blank wall. A door that is ajar continues it too.
+    """
+    proposal, width_m = proposals[label - 1], np.sqrt(np.sum(labelling.labels[0] == label)) * sides[0].own.spacing_m
+    or_base |= proposal.motion.type == "prismatic" and abs(proposal.motion.travel) < _SLIGHT * width_m
     for side, labels in zip(sides, labelling.labels, strict=True):
         graph, sizes = side.own.graph, np.bincount(labels + 1, minlength=len(proposals) + 2)
         ends = labels[graph.first], labels[graph.second]
