@@ -197,6 +197,20 @@ def test_noisy_tracks_give_one_basis_and_its_joint(seed, joint_type):
 
 
 @SEEDS
+def test_a_wild_pose_from_the_last_few_tracks_does_not_hide_a_hinge(seed):
+    rng, cameras = np.random.default_rng(seed), orbit(30)
+    door = JointMotion("revolute", np.array([0.0, 0, 1]), np.array([0.0, -0.4, 0]), 0.0)
+    poses = cameras @ door.at_each(np.linspace(0, 0.5, 30))
+    seen = trajectories.paths(poses, rng.uniform([0, -0.4, -0.2], [0, 0, 0.2], (60, 3)))
+    seen += rng.normal(0, 0.001, seen.shape)
+    poses[-2:] = poses[-2:] @ rigid.transform(rigid.rotation([1.0, 0, 0]), np.array([0.0, 0, 0.3]))
+    tracks = tracks_of([*seen[:-2], *seen[-2:, :5]], 0.003)
+    hinge = fit_both_types(tracks, poses, cameras)["revolute"].joint
+    assert abs(hinge.axis[2]) > np.cos(np.radians(1))
+    assert hinge.pivot[:2] == pytest.approx(door.pivot[:2], abs=0.005)
+
+
+@SEEDS
 def test_the_slope_of_the_reprojection_cost_is_its_gradient(seed):
     rng, cameras = np.random.default_rng(seed), orbit(6)
     seen = trajectories.paths(cameras, rng.uniform(-0.5, 0.5, (30, 3)))

@@ -8,11 +8,12 @@ from scipy.stats import trim_mean
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import adjoints, inverses, paths
-from kinetwin.kinematics.motion import JointMotion, JointType, nearest_joint_motion
+from kinetwin.kinematics.motion import OTHER_TYPE, JointMotion, JointType, nearest_joint_motion
 from kinetwin.videos.rigidity import fixes, is_known, track_equations
 from kinetwin.videos.tracks import Tracks
 
 _TRIMMED = 0.1  # from each end
+_SURE = 0.25  # of the tracks that a keyframe usually has
 _STEPS = 7
 
 
@@ -29,33 +30,41 @@ class JointFit:
 def fit_both_types(
     tracks: Tracks, T_camera_body: np.ndarray, T_camera_parent: np.ndarray, starts_from_path: bool = True
 ) -> dict[JointType, JointFit]:
-    """The centre's path gives the starts: a slide along its main direction, and a hinge across its plane."""
+    """Each type is refitted from its best start."""
     known = np.flatnonzero(is_known(T_camera_body))
-    found = fixes(tracks, T_camera_body)
-    moved = paths(inverses(T_camera_parent[known]) @ T_camera_body[known], found.points[found.counts > 0])
+    found, relative = fixes(tracks, T_camera_body), inverses(T_camera_parent[known]) @ T_camera_body[known]
+    moved = paths(relative, found.points[found.counts > 0])
     centres = trim_mean(moved, _TRIMMED, axis=1)
-    middle, (along, _, across) = centres.mean(0), np.linalg.svd(centres - centres.mean(0))[2]
-
-    relative = inverses(T_camera_parent[known]) @ T_camera_body[known]
-    relative = relative @ rigid.invert(relative[len(known) // 2])
-    # A part that turns about its own centre has no path to speak of, so its widest turn is a start too.
-    widest = relative[np.argmax(Rotation.from_matrix(relative[:, :3, :3]).magnitude())]
-    hinges = [
-        JointMotion("revolute", across, _circle_centre(centres, across), 0.0),
-        replace(nearest_joint_motion("revolute", widest, centres[len(known) // 2]), travel=0.0),
-    ]
-    if not starts_from_path:
-        along = np.array([0.0, 0, 1])
-        hinges = [JointMotion("revolute", along, middle, 0.0)]
+    if starts_from_path:
+        # The last few tracks of a face that turns edge-on can give any pose. But all motion may be seen that poorly.
+        counts = np.bincount(tracks.frames, minlength=len(T_camera_body))[known]
+        is_sure = counts >= _SURE * np.median(counts)
+        joints = _starts(centres, relative) + _starts(centres[is_sure], relative[is_sure])
+    else:
+        joints = [JointMotion(joint_type, np.array([0.0, 0, 1]), centres.mean(0), 0.0) for joint_type in OTHER_TYPE]
 
     def started(joint: JointMotion) -> JointFit:
         travels = np.full(len(T_camera_body), np.nan)
         travels[known] = _travels(joint, moved)
         return _scored(tracks, joint, travels, T_camera_parent)
 
-    hinge = min(map(started, hinges), key=lambda fit: fit.misfit)
-    slide = started(JointMotion("prismatic", along, middle, 0.0))
-    return {fit.joint.type: refitted(tracks, fit, T_camera_parent) for fit in (hinge, slide)}
+    def best(joint_type: JointType) -> JointFit:
+        return min((started(one) for one in joints if one.type == joint_type), key=lambda fit: fit.misfit)
+
+    return {joint_type: refitted(tracks, best(joint_type), T_camera_parent) for joint_type in OTHER_TYPE}
+
+
+def _starts(centres: np.ndarray, T_parent_body: np.ndarray) -> list[JointMotion]:
+    """A slide along the main direction of the centre's path, and a hinge across its plane."""
+    middle, (along, _, across) = len(centres) // 2, np.linalg.svd(centres - centres.mean(0))[2]
+    # A part that turns about its own centre has no path to speak of, so its widest turn is a start too.
+    turns = T_parent_body @ rigid.invert(T_parent_body[middle])
+    widest = turns[np.argmax(Rotation.from_matrix(turns[:, :3, :3]).magnitude())]
+    return [
+        JointMotion("prismatic", along, centres.mean(0), 0.0),
+        JointMotion("revolute", across, _circle_centre(centres, across), 0.0),
+        replace(nearest_joint_motion("revolute", widest, centres[middle]), travel=0.0),
+    ]
 
 
 def refitted(tracks: Tracks, fit: JointFit, T_camera_parent: np.ndarray) -> JointFit:
