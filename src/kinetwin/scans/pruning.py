@@ -114,7 +114,7 @@ def _is_chance_scrap(sides: Sides, labelling: Labelling, proposals: list[Proposa
     if not (is_flipped or _is_patch(sides, labelling, proposals, label, or_base=True)):
         return False
     larger = 1 + np.flatnonzero(sizes > sizes[label - 1])
-    best = max((_grain_agreement(sides, labelling, one) for one in larger), default=0)
+    best = max((_grain_agreement(sides, labelling, one) for one in larger.tolist()), default=0)
     return best > 0.4 and _grain_agreement(sides, labelling, label) < 0.3 * best
 
 
