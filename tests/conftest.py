@@ -8,10 +8,10 @@ from scenes import ODD_NAME, rendered
 
 import kinetwin
 from kinetwin.geometry import rigid
-from kinetwin.physics.collision import collision_pieces
+from kinetwin.physics.collision import with_collision_pieces
 from kinetwin.synthetic import objects
 from kinetwin.twin.appearance import textured
-from kinetwin.twin.editing import renamed
+from kinetwin.twin.editing import renamed, with_simulation
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -61,4 +61,4 @@ def lamp():
     ]
     parts = {name: mesh.moved(T) for name, mesh in twin.parts.items()}
     twin = replace(twin, parts=parts, joints=joints, states=[twin.opened(0), twin.opened(0.5)])
-    return replace(textured(twin), hulls=collision_pieces(twin, 4))
+    return with_collision_pieces(with_simulation(textured(twin), pieces=4))

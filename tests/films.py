@@ -1,5 +1,6 @@
 """Small videos with a known truth."""
 
+import struct
 from dataclasses import replace
 from unittest import mock
 
@@ -77,21 +78,38 @@ def reconstructed(folder, views=None, settings=FAST, write=apps.nerfstudio):
     """Without textures and collision pieces, which take a while and which saving adds."""
     if views:
         write(folder, views)
-    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
+    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, with_collision_pieces=lambda twin: twin):
         return kinetwin.video(folder, settings)
 
 
-def write_movie(file, pictures, codec="libx264", pixels="yuv420p", rotation=0, times=None, **options):
+def write_movie(
+    file,
+    pictures,
+    codec="libx264",
+    pixels="yuv420p",
+    rotation=0,
+    flip=None,
+    times=None,
+    key_every=250,
+    container=None,
+    **options,
+):
     """Without loss where the codec can, since x264 otherwise differs from run to run."""
-    with av.open(file, "w", options=options) as movie:
-        stream = movie.add_stream(codec, 30, {"crf": "0", "x265-params": "log-level=none"}, pix_fmt=pixels)
+    with av.open(str(file), "w", container, options=options) as movie:
+        settings = {"crf": "0", "g": str(key_every), "x265-params": "log-level=none"}
+        stream = movie.add_stream(codec, 30, settings, pix_fmt=pixels)
         stream.height, stream.width = pictures[0].shape[:2]
-        stream.set_display_rotation(rotation)
         for index, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))
             frame.pts = times[index] if times else index
             movie.mux(stream.encode(frame))
         movie.mux(stream.encode())
+    if rotation or flip:  # the track's matrix turns anticlockwise, and then flips
+        cos, sin = np.cos(np.radians(rotation)), np.sin(np.radians(rotation))
+        turn = np.array([[cos, -sin], [sin, cos]]) * {None: [1, 1], np.fliplr: [-1, 1], np.flipud: [1, -1]}[flip]
+        data = bytearray(file.read_bytes())
+        struct.pack_into(">2i4x2i", data, data.rindex(b"tkhd") + 44, *np.rint(65536 * turn).astype(int).ravel())
+        file.write_bytes(data)
     return file
 
 

@@ -11,6 +11,7 @@ from kinetwin.evaluation.appearance import novel_views, psnr_db
 from kinetwin.evaluation.joints import compare_joints
 from kinetwin.evaluation.pairing import Pairing
 from kinetwin.geometry import rigid
+from kinetwin.outputs.ledger import RECORDS
 from kinetwin.synthetic.recording import choose_states, record
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.twin import finishing
@@ -31,7 +32,7 @@ def rendered(folder, make, states=None, **options):
 
 def scanned(folder, settings=FAST):
     """Without textures and collision pieces, which take a while and which saving adds."""
-    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
+    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, with_collision_pieces=lambda twin: twin):
         return kinetwin.scan(*sorted(folder.glob("state*")), settings=settings)
 
 
@@ -90,5 +91,7 @@ def write_ply(path, points, colours=None, normals=None, as_text=False):
 def assert_whole(folder):
     """It opens, and holds just the files that it lists."""
     assert kinetwin.load_twin(folder).joints
-    assert sorted(map(str, contents(folder))) == sorted(read_manifest(folder).files())
+    assert sorted(str(one) for one in contents(folder) if one.parts[0] != RECORDS) == sorted(
+        read_manifest(folder).files()
+    )
     assert (folder / "report.html").read_text(encoding="utf-8").rstrip().endswith("</html>")

@@ -49,7 +49,10 @@ FAULTS = {
     "broken json": (lambda s: cut(s / "transforms.json"), "transforms.json: broken JSON"),
     "no frames": (lambda s: (s / "transforms.json").write_text("[]"), 'transforms.json: expected "frames"'),
     "no depth": (lambda s: edit_cameras(s, lambda d: d["frames"][1].pop("depth_file_path")), "frame 1 has no depth"),
-    "no focal length": (lambda s: edit_cameras(s, lambda d: d.pop("fl_x")), "frame 0 has no focal length"),
+    "no focal length": (
+        lambda s: edit_cameras(s, lambda d: [d.pop(key) for key in ("fl_x", "fl_y")]),
+        "frame 0 has no focal length",
+    ),
     "scaled pose": (pose(lambda T: T @ np.diag([2, 2, 2, 1])), "frame 2: transform_matrix: the pose is not rigid"),
     "mirrored pose": (pose(lambda T: T @ np.diag([-1, 1, 1, 1])), "it mirrors"),
     "transposed pose": (pose(np.transpose), "Is it transposed?"),

@@ -113,7 +113,9 @@ def test_a_folder_of_other_things_is_no_output(tmp_path):
 
 
 def test_names_stay_text_in_the_results(tmp_path):
-    write_summary(tmp_path, [Outcome("=1+1", "scan", "failed", message="<i>"), Outcome(ODD_NAME, "scan", "made", 1, 0)])
+    write_summary(
+        tmp_path, [Outcome("=1+1", "scan", "failed", message="<i>"), Outcome(ODD_NAME, "scan", "made", 1, 0)], "jobs"
+    )
     assert list(results(tmp_path)) == ["'=1+1", ODD_NAME]
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert "<b>" not in page and "<i>" not in page
@@ -136,6 +138,16 @@ def test_a_bad_capture_fails_alone_and_a_rerun_skips_what_is_done(scans, tmp_pat
     assert found["laptop"]["joints"] == "1"
     assert Image.open(out / "_batch/laptop.jpg").size == (400, 200)
     assert_whole(out / "laptop")
+    assert found["lost"]["message"] == "lost.mp4: no such file or folder"
+    assert not [path for path, data in contents(out).items() if str(tmp_path).encode() in data]
+
+    (scans / "more.csv").write_text(f"name,method,input\nmore,video,{tmp_path.parent}/my films/absent.mp4")
+    (out / "results.csv").write_text((out / "results.csv").read_text(encoding="utf-8") + "my note", encoding="utf-8")
+    kinetwin.batch(scans / "more.csv", out)
+    assert results(out) == found | {"more": results(out)["more"]}
+    assert results(out)["more"]["message"] == "absent.mp4: no such file or folder"
+    assert "laptop/report.html" in (out / "index.html").read_text(encoding="utf-8")
+    assert (out / "backup-1/results.csv").read_text(encoding="utf-8").endswith("my note")
 
     def again(text):
         manifest.write_text(text.replace("cut,video,cut.mp4\n", ""))
@@ -148,9 +160,11 @@ def test_a_bad_capture_fails_alone_and_a_rerun_skips_what_is_done(scans, tmp_pat
     assert "--overwrite" in again(rows.replace("state0,state1", "state1,state0")).message
     shutil.rmtree(scans / "state0")
     assert again(rows).status == "kept"
+    assert "no such file" in again(rows.replace("state0,state1", "retake,state1")).message
     (scans / "state1/transforms.json").write_text("{}")
     assert "--overwrite" in again(rows).message
     assert contents(out / "laptop") == before
+    assert list(results(out)) == ["lost", "laptop", "more"]
 
 
 def test_no_scheduler_is_bad_input(tmp_path):
@@ -188,6 +202,6 @@ def test_a_worker_killed_in_mid_job_costs_no_twin(small_scans, tmp_path):
 
     assert [(one.name, one.status, one.joints) for one in outcomes] == [("a", "made", 1), ("b", "made", 1)]
     assert not job.is_running() or job.status() == psutil.STATUS_ZOMBIE
-    assert sorted(path.name for path in out.iterdir()) == ["_batch", "a", "b", "index.html", "results.csv"]
+    assert sorted(path.name for path in out.iterdir()) == [".kinetwin", "_batch", "a", "b", "index.html", "results.csv"]
     for name in "ab":
         assert_whole(out / name)

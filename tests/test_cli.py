@@ -57,6 +57,14 @@ def test_a_missing_extra_gives_the_command_that_installs_it():
     ]
 
 
+def test_kernels_run_where_no_cache_can_be_written():
+    code = (
+        "import tempfile; tempfile.TemporaryFile = lambda **_: open('/'); "
+        "from kinetwin.geometry.images import bilinear, np; print(bilinear(np.eye(2), 0.5, 0.5))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "0.5\n"
+
+
 def test_importing_every_name_needs_no_extra():
     subprocess.run(
         [sys.executable, "-c", "import sys; sys.modules['mujoco'] = None; from kinetwin import *"], check=True

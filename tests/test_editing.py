@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import ODD_NAME, assert_joints, contents, surfels_on
+from scenes import FAST, ODD_NAME, assert_joints, contents, surfels_on
 
 import kinetwin
 from kinetwin import InputError, load_twin
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
+from kinetwin.kinematics.tree import Support
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
@@ -84,6 +85,29 @@ def test_a_hinge_taken_for_a_slide_is_refitted_to_the_capture(small_scans, order
     assert_joints(right, replace(truth, states=truth.states[::order]), degrees=1, metres=0.005)
     assert wrong.joints[0].support.is_weak and not right.joints[0].support.is_weak
     assert editing.with_type(right, "joint_1", "prismatic").joints == wrong.joints
+
+
+def test_a_weak_joint_is_still_weak_once_its_type_is_changed_back(cabinet_twin):
+    weak = Support(matched_share=0.9, type_margin=1.5, is_weak=True)  # as for a hinge in the air
+    joints = [joint.model_copy(update={"support": weak}) for joint in cabinet_twin.joints]
+    twin = replace(cabinet_twin, joints=joints, hulls={})
+    hinge = next(joint.name for joint in joints if joint.type == "revolute")
+    assert editing.with_type(editing.with_type(twin, hinge, "prismatic"), hinge, "revolute").joints == joints
+
+
+def test_an_edit_returns_collision_pieces_that_fit_it(lamp, small_scans):
+    sized = kinetwin.scan(*sorted(small_scans.glob("state*")), settings=replace(FAST, size=2, faces=1000))
+    for twin in editing.resized(lamp, 2), editing.merged(lamp, "upper_arm", "base"), sized:
+        for name, mesh in twin.parts.items():
+            reach = np.ptp(np.vstack([hull.vertices for hull in twin.hulls[name]]), axis=0)
+            assert reach == pytest.approx(np.ptp(mesh.vertices, axis=0), abs=0.05 * twin.size_m)
+
+
+def test_the_size_has_one_limit(lamp):
+    assert kinetwin.ScanSettings(size=45).size == pytest.approx(editing.resized(replace(lamp, hulls={}), 45).size_m)
+    for too_large in lambda: kinetwin.ScanSettings(size=51), lambda: editing.resized(lamp, 51):
+        with pytest.raises(InputError, match="to 50"):
+            too_large()
 
 
 def test_a_merged_part_keeps_its_look_and_its_splats_and_hands_over_its_children(lamp):

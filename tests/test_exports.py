@@ -27,7 +27,7 @@ from scipy.spatial.transform import Rotation
 from kinetwin import load_twin, save_twin
 from kinetwin.exports.links import identifiers
 from kinetwin.geometry.rigid import invert, transform
-from kinetwin.twin.editing import dropped, with_simulation
+from kinetwin.twin.editing import dropped, renamed, with_limits, with_simulation
 
 
 @pytest.fixture(scope="module")
@@ -140,14 +140,14 @@ def test_every_format_puts_the_texture_on_the_same_way(cabinet_folder):
         return trimesh.visual.color.uv_to_color(np.array(uv), image)[:, :3] / 255
 
     texture = load_twin(cabinet_folder).parts["base"].texture
-    scenes = trimesh.load_scene(cabinet_folder / "meshes/0_base.obj"), trimesh.load_scene(cabinet_folder / "model.glb")
+    scenes = trimesh.load_scene(cabinet_folder / "meshes/base_0.obj"), trimesh.load_scene(cabinet_folder / "model.glb")
     obj, glb = (next(iter(scene.geometry.values())) for scene in scenes)
     stage = Usd.Stage.Open(str(cabinet_folder / "model.usdz"))
     st = np.reshape(stage.GetPrimAtPath("/twin/base/visual").GetAttribute("primvars:st").Get(), (-1, 3, 2))
     for found in (
         colours(obj.visual.uv[obj.faces].mean(1), obj.visual.material.image),
         colours(glb.visual.uv[glb.faces].mean(1), glb.visual.material.baseColorTexture),
-        colours(st.mean(1), Image.open(io.BytesIO(zipfile.ZipFile(cabinet_folder / "model.usdz").read("0_base.jpg")))),
+        colours(st.mean(1), Image.open(io.BytesIO(zipfile.ZipFile(cabinet_folder / "model.usdz").read("base_0.jpg")))),
     ):
         assert np.abs(found - texture.at(texture.uv.mean(1))).mean() < 0.015
 
@@ -179,6 +179,7 @@ def test_pybullet_holds_and_drives_each_joint(cabinet_folder):
     client = pybullet.connect(pybullet.DIRECT)
     try:
         pybullet.setGravity(0, 0, -9.81)
+        pybullet.setPhysicsEngineParameter(contactBreakingThreshold=0.001)  # as the manual says
         flags = pybullet.URDF_USE_SELF_COLLISION | pybullet.URDF_USE_SELF_COLLISION_INCLUDE_PARENT
         body = pybullet.loadURDF(str(cabinet_folder / "model.urdf"), useFixedBase=True, flags=flags)
         joints = [pybullet.getJointInfo(body, index) for index in range(pybullet.getNumJoints(body))]
@@ -194,6 +195,54 @@ def test_pybullet_holds_and_drives_each_joint(cabinet_folder):
                 )
     finally:
         pybullet.disconnect(client)
+
+
+def test_pybullet_leaves_the_texture_as_bright_as_it_is(lamp_folder):
+    client = pybullet.connect(pybullet.DIRECT)
+    try:
+        shapes = pybullet.getVisualShapeData(pybullet.loadURDF(str(lamp_folder / "model.urdf")))
+        assert {shape[7] for shape in shapes} == {(1, 1, 1, 1)}
+    finally:
+        pybullet.disconnect(client)
+
+
+def test_the_urdf_names_files_that_isaac_and_physx_take(cabinet_folder):
+    urdf = yourdfpy.URDF.load(str(cabinet_folder / "model.urdf"), load_meshes=False)
+    for link in urdf.link_map.values():
+        assert all(Path(one.geometry.mesh.filename).stem.isidentifier() for one in (*link.visuals, *link.collisions))
+        assert (
+            max(len(trimesh.load_mesh(cabinet_folder / one.geometry.mesh.filename).faces) for one in link.collisions)
+            <= 64
+        )
+
+
+def test_keyframes_stay_within_narrowed_limits(lamp, tmp_path):
+    save_twin(with_limits(lamp, lamp.joints[0].name, 0, 0.1), tmp_path / "twin")
+    assert mujoco.MjModel.from_xml_path(str(tmp_path / "twin/model.xml")).key_qpos[1, 0] == 0.1
+
+
+def test_two_twins_with_their_own_names_can_be_included_in_one_scene(lamp, tmp_path):
+    other = lamp
+    for name in *lamp.parts, *(joint.name for joint in lamp.joints):
+        other = renamed(other, name, f"other_{name}")
+    for name, twin in ("a", lamp), ("b", other):
+        save_twin(twin, tmp_path / name)
+    (scene := tmp_path / "scene.xml").write_text(
+        '<mujoco><compiler meshdir="assets"/><include file="a/model.xml"/><include file="b/model.xml"/></mujoco>'
+    )
+    assert mujoco.MjModel.from_xml_path(str(scene)).njnt == 4
+
+
+def test_the_manuals_scene_holds_a_twin_twice_beside_its_own_assets_and_degrees(lamp, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs/simulators.md").read_text(encoding="utf-8")
+    save_twin(lamp, tmp_path / "room/twin")
+    own = '<compiler assetdir="assets"/><worldbody><body><joint range="0 90"/><geom size="1"/></body></worldbody>'
+    (tmp_path / "room/scene.xml").write_text(
+        re.search("```xml\n(.*?)```", manual, re.DOTALL)[1].replace("<asset>", own + "<asset>")
+    )
+    monkeypatch.chdir(tmp_path)
+    uppers = mujoco.MjModel.from_xml_path("room/scene.xml").jnt_range[:, 1]
+    assert uppers == pytest.approx([np.pi / 2, *[joint.upper for joint in lamp.joints] * 2])
 
 
 def test_a_base_is_fixed_unless_freed(cabinet_folder, lamp_folder):

@@ -25,15 +25,15 @@ from kinetwin.photosets.alignment import aligned
 from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.freeart import method
 from kinetwin.photosets.freeart.disk import framed
-from kinetwin.photosets.freeart.matching import by_loftr
 from kinetwin.photosets.freeart.viewpoints import viewpoint
-from kinetwin.physics.collision import collision_pieces
+from kinetwin.photosets.trellis.condition import cropped
+from kinetwin.physics.collision import with_collision_pieces
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.synthetic.cameras import bounding_sphere
 from kinetwin.twin import finishing
-from kinetwin.twin.editing import resized
+from kinetwin.twin.editing import resized, with_simulation
 
 SETTINGS = kinetwin.PhotoSettings()
 
@@ -55,7 +55,7 @@ def saved(folder, photos):
 
 
 def reconstructed(folder, photos, settings=SETTINGS):
-    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, collision_pieces=lambda *_: {}):
+    with mock.patch.multiple(finishing, textured=lambda twin, *_: twin, with_collision_pieces=lambda twin: twin):
         return kinetwin.photos(saved(folder, photos), settings=settings)
 
 
@@ -88,6 +88,19 @@ def test_the_command_makes_a_twin_of_photos_in_any_order(laptop, tmp_path, capsy
     assert twin.states[1]["joint_1"] == 0 and not twin.joints[0].support.is_weak
     assert twin.first_camera.fx == pytest.approx(camera.fx / 2, rel=0.1)
     assert (tmp_path / "twin/report.html").read_text().count("<figcaption>Photo") == 4
+
+
+def test_cut_outs_that_are_cropped_to_their_object_give_the_same_hinge(laptop, tmp_path):
+    truth, photos, camera = laptop
+    twin = reconstructed(tmp_path, [np.asarray(one.crop(one.getbbox())) for one in map(Image.fromarray, photos)])
+    assert np.degrees(np.abs(twin.joints[0].upper - 0.8 * truth.joints[0].upper)) < 8
+    axis = rigid.rotate(camera.T_world_camera @ twin.world_from_model, np.array(twin.joints[0].axis))
+    assert rigid.unit(axis) @ truth.joints[0].axis > np.cos(np.radians(8))
+    left, top, right, bottom = Image.fromarray(photos[0]).getbbox()
+    pixels = twin.first_camera.project(
+        rigid.apply(twin.world_from_model, Mesh.joined(list(twin.posed(twin.states[0]).values())).vertices)
+    )
+    assert [*pixels.min(0), *pixels.max(0)] == pytest.approx([0, 0, right - left, bottom - top], abs=10)
 
 
 def test_a_drawer_in_many_photos_gets_a_value_in_each_and_a_hollow_behind_it(tmp_path):
@@ -174,7 +187,9 @@ def test_a_poor_fit_is_said_and_marked(laptop, tmp_path, caplog):
 def test_trellis_on_tiny_weights_gives_a_valid_twin(laptop, tmp_path, monkeypatch, device):
     """In two steps. Random weights make one shape of every photo, so more would rightly find that nothing moved."""
     monkeypatch.setattr(method, "_SURFELS", 3000)
-    monkeypatch.setattr(finishing, "collision_pieces", lambda twin, _: collision_pieces(twin, 1))
+    monkeypatch.setattr(
+        finishing, "with_collision_pieces", lambda twin: with_collision_pieces(with_simulation(twin, pieces=1))
+    )
     options = ["--prior", "trellis", "--device", device, "--steps", "2", "--faces", "1000", *write_models(tmp_path)]
     assert main(["photos", str(saved(tmp_path / "in", laptop[1][:3])), "-o", str(tmp_path / "twin"), *options]) == 0
     twin = kinetwin.load_twin(tmp_path / "twin")
@@ -192,27 +207,25 @@ def test_the_disk_is_the_same_under_every_state_and_cuts_none_off(laptop, tmp_pa
     assert with_disk[0].any(0).sum() > 1.5 * without.any((0, 1)).sum()
 
 
+def test_trellis_sees_every_state_in_one_frame_that_they_fill_to_83_per_cent(laptop, tmp_path):
+    boxes = [one.getbbox() for one in cropped(*framed(read_album([saved(tmp_path, laptop[1])], SETTINGS), True))]
+    (lone,) = cropped(Image.fromarray(laptop[1][2]))
+    assert len({(left, right, bottom) for left, _, right, bottom in boxes}) == 1
+    assert np.ptp(np.reshape(lone.getbbox(), (2, 2)), axis=0).max() / lone.width == pytest.approx(0.83, abs=0.02)
+
+
+def test_a_checkpoint_is_of_its_masks_and_its_image_model_too(laptop, tmp_path):
+    album, settings = (
+        read_album([saved(tmp_path, laptop[1])], SETTINGS),
+        replace(SETTINGS, checkpoint=str(tmp_path / "a")),
+    )
+    other_masks = replace(album, photos=[np.dstack([one[..., :3], one[::-1, :, 3]]) for one in album.photos])
+    runs = (album, settings), (other_masks, settings), (album, replace(settings, image_model="other"))
+    assert len({method._checkpoint(*run).run for run in runs}) == 3
+
+
 def test_a_photos_viewpoint_is_found_from_the_object(laptop):
     truth, photos, camera = laptop
     found = viewpoint(surfels_on(Mesh.joined(list(truth.posed(truth.states[2]).values())), 0.005), photos[2])
     assert rigid.angle_of(rigid.invert(found.T_world_camera) @ camera.T_world_camera) < 0.15
     assert rigid.length((found.T_world_camera - camera.T_world_camera)[:3, 3]) < 0.35 * truth.size_m
-
-
-def test_a_loftr_model_loads_from_a_folder_and_gives_pixels(laptop, tmp_path):
-    from transformers import EfficientLoFTRConfig, EfficientLoFTRForKeypointMatching
-
-    torch.manual_seed(0)
-    sizes = {
-        "stage_num_blocks": [1] * 4,
-        "out_features": [16, 16, 32, 64],
-        "hidden_size": 64,
-        "num_attention_layers": 1,
-    }
-    EfficientLoFTRForKeypointMatching(EfficientLoFTRConfig(**sizes, coarse_matching_threshold=0.0)).save_pretrained(
-        tmp_path
-    )
-    picture = np.ascontiguousarray(laptop[1][0][130:260, 130:260, :3])
-    with mock.patch("kinetwin.photosets.freeart.matching._LEAST_SCORE", 0):
-        pixels = by_loftr(str(tmp_path), torch.device("cpu"))(picture, picture)
-    assert pixels.shape[::2] == (2, 2) and pixels.size and np.all(np.abs(pixels - 65) < 75)

@@ -1,8 +1,6 @@
 """Videos with no depth, poses or focal length."""
 
 import json
-import logging
-import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +9,6 @@ from films import FAST, eased, filmed, reconstructed, staged, write_frames, writ
 from scipy.spatial import KDTree
 
 import kinetwin
-from kinetwin.captures.pictures import read_pictures
-from kinetwin.captures.reading import read_video
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels
@@ -42,73 +38,6 @@ from kinetwin.videos.plain.splicing import _offset
 from kinetwin.videos.plain.support import support
 from kinetwin.videos.rig import Rig
 from kinetwin.videos.tracks import Sightings, Tracks
-
-
-def ramps(count=12):
-    """Each unlike the others, and unlike itself turned."""
-    rows, columns = np.indices((64, 96))
-    return [np.dstack([3 * rows, 2 * columns, 0 * rows + 20 * index]).astype(np.uint8) for index in range(count)]
-
-
-def pictures_in(path):
-    return [pixels for pixels, _ in read_pictures(read_video(path, FAST.reading), 720)]
-
-
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("a.mp4", {}),
-        ("a.MOV", {"codec": "libx265", "pixels": "yuv420p10le"}),
-        ("a.avi", {"codec": "mpeg4"}),
-        ("a.mkv", {"times": [0, 1, 2, 9, 10, 11, 30, 31, 32, 33, 34, 70]}),
-    ],
-)
-def test_movies_of_every_kind_give_their_frames(tmp_path, name, options):
-    found = pictures_in(write_movie(tmp_path / name, ramps(), **options))
-    assert np.abs(np.array(found, float) - ramps()).mean() < 4
-
-
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_rotation_tag_turns_the_frames_upright(tmp_path, turns):
-    write_movie(tmp_path / "a.mp4", [np.rot90(one, -turns) for one in ramps()], rotation=90 * turns)
-    pixels, size = next(read_pictures([tmp_path / "a.mp4"], 720))
-    assert size == (96, 64)
-    assert np.abs(pixels.astype(float) - ramps()[0]).mean() < 4
-
-
-def test_frames_in_a_folder_or_its_zip_are_taken_as_people_count(tmp_path):
-    folder = write_frames(tmp_path / "take", ramps())
-    (folder / "._Frame0.PNG").write_bytes(b"junk")
-    with zipfile.ZipFile(tmp_path / "take.zip", "w") as archive:
-        for file in folder.iterdir():
-            archive.write(file, f"take/{file.name}")
-    for path in folder, tmp_path / "take.zip":
-        np.testing.assert_array_equal(pictures_in(path), ramps())
-
-
-def test_a_movie_that_is_cut_off_gives_its_start_and_says_so(tmp_path, caplog):
-    noise = list(np.random.default_rng(0).integers(0, 255, (12, 64, 96, 3), np.uint8))
-    file = write_movie(tmp_path / "a.mp4", noise, movflags="faststart")
-    file.write_bytes(file.read_bytes()[: file.stat().st_size * 6 // 10])
-    with caplog.at_level(logging.WARNING):
-        count = len(pictures_in(file))
-    assert 3 <= count < 9
-    assert f"the {count} frames that decode" in caplog.text
-
-
-@pytest.mark.parametrize(
-    "content", [b"", b"#EXTM3U\n#EXTINF:1,\nother.mp4\n", b"ffconcat version 1.0\nfile other.mp4\n"]
-)
-def test_what_only_has_the_name_of_a_movie_is_refused(tmp_path, content):
-    write_movie(tmp_path / "other.mp4", ramps())
-    (tmp_path / "a.mp4").write_bytes(content)
-    with pytest.raises(kinetwin.InputError, match=r"a\.mp4"):
-        kinetwin.video(tmp_path / "a.mp4", FAST)
-
-
-def test_a_movie_with_nothing_to_follow_is_refused(tmp_path):
-    with pytest.raises(kinetwin.InputError, match="hardly a point"):
-        kinetwin.video(write_movie(tmp_path / "a.mp4", [0 * one for one in ramps()]), FAST)
 
 
 def test_a_door_that_turns_its_other_face_goes_on_from_where_it_was():
@@ -187,33 +116,6 @@ def test_depth_from_elsewhere_is_used_whatever_its_unit(passing, tmp_path):
     (tmp_path / "depth/0.npy").unlink()
     with pytest.raises(kinetwin.InputError, match="39 depth maps for 40 frames"):
         reconstructed(frames, settings=replace(FAST, depth=str(tmp_path / "depth")))
-
-
-def test_a_depth_network_loads_from_a_folder_and_gives_a_map(tmp_path):
-    from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, Dinov2Config
-
-    from kinetwin.videos.plain.priors import DepthNetwork
-
-    backbone = Dinov2Config(
-        hidden_size=16,
-        num_hidden_layers=4,
-        num_attention_heads=2,
-        out_indices=[1, 2, 3, 4],
-        reshape_hidden_states=False,
-    )
-    config = DepthAnythingConfig(
-        backbone_config=backbone,
-        reassemble_hidden_size=16,
-        neck_hidden_sizes=[4] * 4,
-        fusion_hidden_size=8,
-        head_hidden_size=4,
-    )
-    DepthAnythingForDepthEstimation(config).save_pretrained(tmp_path / "model")
-    values = DepthNetwork(str(tmp_path / "model")).nearness(Clip("", ramps(1), np.zeros(1, int), 1, (96, 64), None), 0)
-    assert values.shape == (266, 392)
-    assert np.isfinite(values).all()
-    with pytest.raises(kinetwin.InputError, match="--depth-model"):
-        DepthNetwork(str(tmp_path))
 
 
 def test_a_still_camera_gives_the_hinge_and_says_what_is_assumed(tmp_path, capsys):

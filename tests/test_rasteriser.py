@@ -1,6 +1,10 @@
+import os
+import sysconfig
+
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock, Timeout
 
 from kinetwin import InputError
 from kinetwin.geometry.rigid import look_at
@@ -50,6 +54,21 @@ def test_one_splat_has_its_analytic_footprint():
 def test_no_splats_give_an_empty_image():
     image = rasterise(*(torch.tensor(array, dtype=torch.float32) for array in scene(0, 0)), CAMERA)
     assert image.shape == (5, 37, 53) and not image.any()
+
+
+def test_gsplats_first_build_finds_ninja_and_is_locked_and_its_failure_is_told(monkeypatch, tmp_path, caplog):
+    def build(*_, **__):
+        assert sysconfig.get_path("scripts") in os.environ["PATH"]
+        with pytest.raises(Timeout):
+            FileLock(*tmp_path.glob("*.lock")).acquire(blocking=False)
+        raise RuntimeError("no nvcc")
+
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", build)
+    assert choose_device("auto").type == "cpu"
+    assert "no nvcc" in caplog.text
 
 
 def test_without_cuda_auto_takes_the_cpu_and_cuda_is_refused(monkeypatch):

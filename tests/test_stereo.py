@@ -85,7 +85,7 @@ def test_a_long_walk_keeps_its_first_frame_and_the_sharpest_of_each_stretch(tmp_
     monkeypatch.setattr(walk, "MOST_VIEWS", 4)
     stripes = np.indices((64, 64, 3))[0] % 2
     pictures = [(10 * index + (40 if index % 4 == 2 else 2) * stripes).astype(np.uint8) for index in range(15)]
-    kept, count = walk._sharpest(walk.pictures_in(write_frames(tmp_path / "take", pictures)))
+    kept, count = walk._sharpest(walk.footage_in(write_frames(tmp_path / "take", pictures), prefers_movie=False))
     assert ([pixels[0, 0, 0] for pixels, _ in kept], count) == ([0, 60, 100, 140], 15)
 
 

@@ -58,4 +58,15 @@ def test_rendering_again_keeps_a_folder_of_the_users_photos(tmp_path):
     (tmp_path / "photos").mkdir()
     (tmp_path / "photos/mine.jpg").write_text("mine")
     synthesise("laptop", tmp_path, SynthSettings(frames=2, size=32), overwrite=True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["photos", "truth", "video"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".kinetwin", "photos", "truth", "video"]
+
+
+def test_rendering_again_deletes_only_what_was_rendered(tmp_path):
+    synthesise("laptop", tmp_path, SynthSettings(views=2, size=32))
+    mine = ["state0/images/mine.png", "truth/notes.txt", "state1/transforms.json"]
+    for path in mine:
+        (tmp_path / path).write_text("mine")
+    synthesise("laptop", tmp_path, SynthSettings(views=1, size=32), overwrite=True)
+    assert [(tmp_path / path).read_text() for path in (*mine[:2], f"backup-1/{mine[2]}")] == ["mine"] * 3
+    assert sorted(path.name for path in (tmp_path / "state0/images").iterdir()) == ["0000.png", "mine.png"]
+    assert main(["demo", "-o", str(tmp_path), "--overwrite"]) == 2

@@ -17,7 +17,7 @@ from kinetwin.photosets.trellis.checkpoints import built, loaded
 from kinetwin.photosets.trellis.flexicubes import CHANNELS, extracted
 from kinetwin.photosets.trellis.sampler import Sampler
 from kinetwin.photosets.trellis.sparse import SparseConvolution, Voxels
-from kinetwin.twin.splats import SH_0
+from kinetwin.splats.conventions import SH_0
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "trellis"
 with_reference = pytest.mark.skipif(not REFERENCE.exists(), reason="the reference outputs are not in the repository")
@@ -122,7 +122,7 @@ def test_the_image_condition():
     from transformers import AutoModel
 
     folder = REFERENCE / "image_cond"
-    pixels = condition.over_black(condition.cropped(Image.open(folder / "input.png")))
+    pixels = condition.over_black(*condition.cropped(Image.open(folder / "input.png")))
     np.testing.assert_array_equal(pixels, Image.open(folder / "preprocessed.png"))
     assert_close(
         condition.tokens(AutoModel.from_pretrained(folder).eval(), pixels), values_of("image_cond")["out.cond"]

@@ -9,8 +9,9 @@ import pytest
 from scenes import contents
 
 import kinetwin
-from kinetwin import InputError, folders, load_twin, save_twin
+from kinetwin import InputError, load_twin, save_twin
 from kinetwin.cli import main
+from kinetwin.outputs import staging
 from kinetwin.twin import store
 
 
@@ -40,6 +41,31 @@ def test_a_twin_stored_in_format_1_opens():
     assert twin.posed(twin.states[1])["lid"].vertices[:, 2].max() == pytest.approx(0.1 + 0.2 * np.sin(1.5), abs=0.002)
 
 
+def test_a_complete_twin_in_format_1_opens_whole_and_is_exported_with_nothing_lost(tmp_path):
+    old = load_twin(
+        folder := shutil.copytree(Path(__file__).parent / "data" / "twin-format-1-complete", tmp_path / "a")
+    )
+    assert [len(old.hulls[name]) for name in old.parts] == [6, 3] and all(mesh.texture for mesh in old.parts.values())
+    assert (len(old.frames), len(old.splats.means), round(np.degrees(old.joints[0].upper), 1)) == (6, 4452, 88.2)
+    before = contents(folder)
+    assert main(["export", str(folder)]) == 0
+    new = load_twin(folder)
+    assert (new.joints, new.states, len(new.frames)) == (old.joints, old.states, 6)
+    assert np.allclose(new.splats.means, old.splats.means) and kinetwin.check(folder).passes
+    assert np.array_equal(new.parts["base"].texture.image, old.parts["base"].texture.image)
+    # Nothing says whether its files were changed by hand, so all are kept but for those that show the room.
+    left = set(contents(folder).values())
+    assert {path.parts[0] for path, data in before.items() if data not in left} == {"frames", "report.html"}
+
+
+@pytest.mark.parametrize("path", ["frames/0.jpg", "meshes"])
+def test_a_link_that_leads_out_is_refused(cabinet_folder, tmp_path, path):
+    folder = shutil.copytree(cabinet_folder, tmp_path / "twin")
+    (folder / path).symlink_to((folder / path).rename(tmp_path / "outside"))
+    with pytest.raises(InputError, match="a link leads out"):
+        load_twin(folder)
+
+
 def test_a_twin_stored_without_textures_or_collision_shapes_gains_them(tmp_path):
     save_twin(load_twin(Path(__file__).parent / "data" / "twin-format-1"), tmp_path / "twin")
     assert kinetwin.check(tmp_path / "twin").passes
@@ -65,7 +91,7 @@ def test_overwriting_drops_the_old_meshes_and_keeps_the_users_files(lamp, cabine
 @pytest.mark.parametrize("moment", ["writing", "swapping"])
 def test_an_interruption_leaves_the_old_twin_and_nothing_else(lamp, cabinet_folder, tmp_path, monkeypatch, moment):
     shutil.copytree(cabinet_folder, tmp_path / "twin")
-    before, rename = contents(tmp_path), Path.rename
+    before = contents(tmp_path)
 
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -73,8 +99,7 @@ def test_an_interruption_leaves_the_old_twin_and_nothing_else(lamp, cabinet_fold
     if moment == "writing":
         monkeypatch.setitem(store.EXPORTERS, "model.xml", interrupt)
     else:
-        monkeypatch.setattr(folders, "_exchanged", lambda *_: False)
-        monkeypatch.setattr(Path, "rename", lambda path, to: interrupt() if path.name == "new" else rename(path, to))
+        monkeypatch.setattr(staging, "merge", interrupt)
     with pytest.raises(KeyboardInterrupt):
         save_twin(lamp, tmp_path / "twin", overwrite=True)
     assert contents(tmp_path) == before
@@ -91,12 +116,18 @@ def test_a_newer_format_is_refused(tmp_path, capsys, command):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"meshes/0_base.obj"', '"../elsewhere.obj"', "leads out of"),
+        ('"meshes/base_0.obj"', '"../elsewhere.obj"', "leads out of"),
         ('"frames/0.jpg"', '"/etc/hostname"', "leads out of"),
         ('"parent": "base"', '"parent": "nobody"', "does not hang"),
-        ('"meshes/0_base.obj"', '"model.xml"', "missing or damaged"),
-        ('"meshes/0_base.png"', '"model.xml"', "missing or damaged"),
+        ('"meshes/base_0.obj"', '"model.xml"', "missing or damaged"),
+        ('"meshes/base_0.png"', '"model.xml"', "missing or damaged"),
+        ('"frames/0.jpg"', '"model.xml"', "not the JPEG"),
+        ('"lower": 0.0', '"lower": 9.0', "above its upper"),
+        ('"name": "joint_1"', '"name": "hinge"', "'joint_1', which is no joint"),
+        ('"name": "joint_1"', '"name": "joint_2"', "one name"),
+        *(('"seed": 0', f'"seed": {"[" * depth}{"]" * depth}', "not a twin's") for depth in (400, 100_000)),
     ],
+    ids=lambda value: value[:24],
 )
 def test_a_damaged_description_is_refused(cabinet_folder, tmp_path, old, new, cause):
     path = shutil.copytree(cabinet_folder, tmp_path / "twin") / "twin.json"

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from kinetwin.photosets.pipeline import photos
     from kinetwin.physics.checking import check as check  # not in __all__, since it needs an extra
     from kinetwin.scans.pipeline import scan
+    from kinetwin.twin.loading import load_twin
     from kinetwin.twin.model import Twin
-    from kinetwin.twin.store import load_twin, save_twin
+    from kinetwin.twin.store import save_twin
     from kinetwin.videos.pipeline import video
 
 __all__ = [
@@ -49,7 +50,7 @@ _HOMES = {
     "check": "physics.checking",
     "evaluate": "evaluation.pipeline",
     "inspect": "inspection",
-    "load_twin": "twin.store",
+    "load_twin": "twin.loading",
     "photos": "photosets.pipeline",
     "save_twin": "twin.store",
     "scan": "scans.pipeline",

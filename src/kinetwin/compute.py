@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -26,7 +26,10 @@ _thread = threading.local()
 
 
 def kernel(function: Function, **options: Any) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # there is nowhere to write the cache, as in a read-only container
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def lean_kernel(function: Function) -> Function:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from kinetwin.evaluation.joints import JointError, compare_joints
 from kinetwin.evaluation.pairing import Pairing
-from kinetwin.folders import check_output, staged
+from kinetwin.outputs.staging import check_output, staged
 from kinetwin.scans.pipeline import scan
-from kinetwin.synthetic.recording import is_recording, rendered_in, synthesise
+from kinetwin.synthetic.recording import is_demo, render
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.twin.model import Twin
 from kinetwin.twin.preview import opening_picture
@@ -14,9 +14,9 @@ from kinetwin.twin.store import save_twin
 
 
 def run_demo(folder: Path, seed: int, overwrite: bool) -> tuple[Twin, list[JointError]]:
-    check_output(folder, overwrite, "demo", is_recording(folder))
-    with staged(folder, [*rendered_in(folder), "twin"]) as new:
-        truth = synthesise("cabinet", new, SynthSettings(seed=seed))
+    check_output(folder, overwrite, "demo", is_demo(folder))
+    with staged(folder) as new:
+        truth = render("cabinet", new, SynthSettings(seed=seed))
         twin = scan(new / "state0", new / "state1")
         save_twin(twin, new / "twin")
         opening_picture(twin).save(new / "opening.png")

@@ -1,16 +1,25 @@
 """What a capture holds, how good it is, and what to record again."""
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from kinetwin.captures.capture import Capture
+from kinetwin.captures.formats import walk
+from kinetwin.captures.pictures import footage_in
 from kinetwin.captures.reading import read_all, recognise
 from kinetwin.captures.settings import ReadSettings
+from kinetwin.compute import one_blas_thread
+from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import depth_noise_m, pixel_size_m
+from kinetwin.videos.mechanism import MOST_JOINTS
+from kinetwin.videos.plain.clip import Clip, read_clip
+from kinetwin.videos.plain.solution import solve
+from kinetwin.videos.plain.stereo import LEAST_SWEEP_RAD, sweep_rad
 
 _WIDEST_STEP_DEG = 60  # between two cameras that still see all that lies between them
 
@@ -34,18 +43,57 @@ class Inspection:
     refined_agreement_mm: float | None = None  # after the poses are refined
     around_deg: int | None = None  # how much of the way round the cameras looked from
     elevation_deg: tuple[int, int] | None = None  # how far they looked down, least and most
+    joints: int | None = None  # that a plain video shows
+    weak_joints: int | None = None
     box_m: tuple[float, ...] = ()  # around the surface, as --crop takes it
     advice: tuple[str, ...] = ()
 
 
+@one_blas_thread()
 def inspect(path: str | os.PathLike[str], settings: ReadSettings | None = None) -> Inspection:
-    """Of a folder that holds two states, as ArtGS's does, the first."""
-    (capture,) = read_all(recognise(Path(path))[:1], settings or ReadSettings())
+    """Describe one state, or a plain video in which a part moves. Of a folder with two states, it takes the first."""
+    state = reader, location = recognise(Path(path))[0]
+    video = None
+    if reader is walk:
+        with suppress(InputError, NothingMovedError):  # then it may be a walk round one state
+            video = _of_video(str(path), read_clip(footage_in(location, prefers_movie=False), str(path)))
+    if video and video.joints != video.weak_joints:
+        return video
+    try:
+        return _of_state(str(path), read_all([state], settings or ReadSettings())[0])
+    except InputError:
+        if video:
+            return video
+        raise
+
+
+def _of_video(path: str, clip: Clip) -> Inspection:
+    try:
+        solution = solve(clip, MOST_JOINTS, np.random.default_rng(0))
+    except NothingMovedError as error:
+        facts, advice = {"joints": 0, "weak_joints": 0}, [f"{error}. As one state of a scan, it shows too little too."]
+    else:
+        links = solution.rig.links
+        around_rad = sweep_rad(solution.rig.T_camera_base, solution.points(1).mean(0))
+        weak = sum(link.support.is_weak for link in links)
+        facts = {"joints": len(links), "weak_joints": weak, "around_deg": round(np.degrees(around_rad))}
+        faults = {
+            "A part moves in it, so it is for `kinetwin video`. Give the scale with --size.": True,
+            "A joint is hardly determined. Film it from the side, and open that part slowly and fully.": weak > 0,
+            "The shape will be assumed. To have it measured, walk past the object as it opens.": around_rad
+            < LEAST_SWEEP_RAD,
+        }
+        advice = [text for text, applies in faults.items() if applies]
+    found = Inspection(path, "video", clip.frames, len(clip), clip.size, poses="estimated", advice=tuple(advice))
+    return replace(found, **facts)  # type: ignore[arg-type]
+
+
+def _of_state(path: str, capture: Capture) -> Inspection:
     source, views = capture.source, capture.views
     points = np.concatenate([view.points(4) for view in views] + [views[0].points()])
     box_m = tuple(np.quantile(points, [0.005, 0.995], axis=0).round(3).ravel().tolist())
     if source.agreement is None:
-        return Inspection(str(path), source.format, source.frames, box_m=box_m)
+        return Inspection(path, source.format, source.frames, box_m=box_m)
 
     looks = np.array([view.camera.T_world_camera[:3, 2] for view in views]) @ rigid.frame_around(capture.up).T
     headings_deg = np.sort(np.degrees(np.arctan2(looks[:, 1], looks[:, 0])))
@@ -56,7 +104,7 @@ def inspect(path: str | os.PathLike[str], settings: ReadSettings | None = None) 
     around_deg = round(steps_deg[steps_deg < _WIDEST_STEP_DEG].sum())
     depth_share = round(float(np.mean([view.keep.mean() for view in views])), 3)
     return Inspection(
-        str(path),
+        path,
         source.format,
         source.frames,
         len(views),
@@ -71,8 +119,10 @@ def inspect(path: str | os.PathLike[str], settings: ReadSettings | None = None) 
         _millimetres(source.agreement.refined_m),
         around_deg,
         (int(elevations_deg.min()), int(elevations_deg.max())),
-        box_m,
-        tuple(_advice(capture, around_deg, int(np.ptp(elevations_deg)), depth_share, float(np.median(depths_m)))),
+        box_m=box_m,
+        advice=tuple(
+            _advice(capture, around_deg, int(np.ptp(elevations_deg)), depth_share, float(np.median(depths_m)))
+        ),
     )
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kinetwin.captures.settings import ReadSettings, listed_numbers
 from kinetwin.errors import InputError
-from kinetwin.twin.settings import SimulationSettings
+from kinetwin.twin.settings import SimulationSettings, require_size
 
 if TYPE_CHECKING:
     from kinetwin.kinematics.motion import JointType
@@ -45,8 +45,8 @@ class Settings:
             raise InputError(f"--joints takes revolute and prismatic, separated by commas, not {self.joints!r}")
         if not 1000 <= self.faces <= 2_000_000:
             raise InputError(f"--faces must be from 1000 to 2000000, not {self.faces}")
-        if self.size is not None and not 0.005 <= self.size <= 30:
-            raise InputError(f"--size must be from 0.005 to 30 metres, not {self.size}")
+        if self.size is not None:
+            require_size(self.size)
         _ = self.simulation, self.point_px, self.stages  # each checks its own
 
     @property

@@ -107,7 +107,9 @@ def print_inspection(inspection: "Inspection") -> None:
         return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
     facts = {
-        key: value for key, value in vars(inspection).items() if value is not None and key not in ("path", "advice")
+        key: value
+        for key, value in vars(inspection).items()
+        if value not in (None, ()) and key not in ("path", "advice")
     }
     _print(["", inspection.path], [[key, text(value)] for key, value in facts.items()])
     print("\n".join(inspection.advice) or "Nothing needs recording again.")

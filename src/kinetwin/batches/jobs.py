@@ -7,6 +7,7 @@ from typing import Any, Literal
 from kinetwin.photosets.settings import PhotoSettings
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.settings import Settings
+from kinetwin.twin.manifest import Manifest
 from kinetwin.videos.settings import VideoSettings
 
 METHODS: dict[str, type[Settings]] = {"scan": ScanSettings, "video": VideoSettings, "photos": PhotoSettings}
@@ -20,6 +21,10 @@ class Job:
     inputs: list[Path]
     options: dict[str, Any]  # the settings that differ from their defaults
     home: Path  # the manifest's folder, from which paths among the options start
+
+    def folders(self, output: Path) -> list[Path]:
+        """Return those from which the paths in its messages may start."""
+        return [output, self.home, *(path.parent for path in self.inputs if not path.is_relative_to(self.home))]
 
 
 @dataclass(frozen=True)
@@ -35,5 +40,10 @@ class Outcome:
     message: str = ""
 
     @staticmethod
+    def kept(name: str, twin: Manifest) -> "Outcome":
+        weak = sum(bool(joint.support and joint.support.is_weak) for joint in twin.joints)
+        return Outcome(name, twin.settings.get("batch", {}).get("method", ""), "kept", len(twin.joints), weak)
+
+    @staticmethod
     def failed(job: Job, cause: object) -> "Outcome":
-        return Outcome(job.name, job.method, "failed", message=str(cause))
+        return Outcome(job.name, job.method, "failed", message=str(cause).encode(errors="replace").decode())

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from kinetwin.batches.jobs import RECORDS, Job, Outcome
@@ -14,7 +15,8 @@ from kinetwin.batches.running import run_job
 from kinetwin.batches.summary import write_summary
 from kinetwin.compute import THREADS
 from kinetwin.errors import InputError
-from kinetwin.folders import check_output
+from kinetwin.outputs.privacy import fingerprint, portable_text
+from kinetwin.outputs.staging import check_output
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +36,7 @@ def batch(
     if workers is not None and (scheduler or not 1 <= workers <= 1024):
         raise InputError("--workers must be from 1 to 1024, and is left out with --scheduler")
     jobs, folder = read_jobs(Path(manifest)), Path(output).absolute()
-    if not (folder / RECORDS).is_dir():
-        check_output(Path(output), False, "batch", is_that_kind=False)
+    check_output(Path(output), True, "batch", is_that_kind=(folder / RECORDS).is_dir())
 
     finished: dict[str, Outcome] = {}
     with ExitStack() as stack:
@@ -50,7 +51,11 @@ def batch(
             finished[outcome.name] = outcome
             log.info("%d of %d: %s %s", len(finished), len(jobs), outcome.name, outcome.status)
     in_order = [finished[job.name] for job in jobs]
-    write_summary(folder, in_order)
+    shown = [
+        replace(one, message=portable_text(one.message, job.folders(folder)))
+        for job, one in zip(jobs, in_order, strict=True)
+    ]
+    write_summary(folder, shown, fingerprint(Path(manifest).resolve()))
     return in_order
 
 

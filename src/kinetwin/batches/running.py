@@ -5,19 +5,26 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from kinetwin.batches.jobs import RECORDS, Job, Outcome
 from kinetwin.captures.files import Location, contents, open_location
 from kinetwin.errors import InputError, KinetwinError
-from kinetwin.folders import write_whole
+from kinetwin.outputs.privacy import fingerprint, is_absolute, portable_text
+from kinetwin.outputs.staging import write_whole
 from kinetwin.surfaces.images import jpeg
+from kinetwin.twin.loading import load_twin
 from kinetwin.twin.manifest import read_manifest
 from kinetwin.twin.preview import thumbnail
-from kinetwin.twin.store import check_twin_output, load_twin
+from kinetwin.twin.store import check_twin_output
 
 _THREAD_LIMITS = "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 
@@ -27,36 +34,46 @@ def run_job(job: Job, output: Path, overwrite: bool, threads: int, stop: threadi
     try:
         if not (output / RECORDS).is_dir():
             raise InputError(f"{output}: this worker cannot see it. All must share one file system")
-        old = read_manifest(folder).settings.get("batch", {}) if check_twin_output(folder, True) else None
-        origin = _origin(job, old or {})
-        if origin != old:
-            if old is not None and not overwrite:
+        earlier = check_twin_output(folder, True)
+        old = earlier.settings.get("batch", {}) if earlier else {}
+        origin = _origin(job, old)
+        if not (is_done := _essence(origin) == _essence(old)):
+            if earlier and not overwrite:
                 raise InputError(f"{folder}: was made from other input or options. Add --overwrite to replace it")
             _reconstruct(job, folder, origin, threads, stop)
-        seconds, joints = round(time.monotonic() - start, 1), read_manifest(folder).joints
+        seconds, kept = round(time.monotonic() - start, 1), Outcome.kept(job.name, read_manifest(folder))
         picture = output / RECORDS / f"{job.name}.jpg"
         if not picture.exists() or picture.stat().st_mtime < (folder / "twin.json").stat().st_mtime:
             write_whole(picture, jpeg(thumbnail(load_twin(folder))))
     except (KinetwinError, OSError) as error:
         return Outcome.failed(job, error)
-    weak = sum(bool(joint.support and joint.support.is_weak) for joint in joints)
-    if origin == old:
-        return Outcome(job.name, job.method, "kept", len(joints), weak)
-    return Outcome(job.name, job.method, "made", len(joints), weak, seconds)
+    return kept if is_done else replace(kept, status="made", seconds=seconds)
 
 
 def _origin(job: Job, old: dict[str, Any]) -> dict[str, Any]:
-    """What the twin is made from. It is saved in the twin, so the two can never be out of step."""
+    """Return what the twin is made from. It is saved in the twin, so the two can never be out of step."""
+    places = [fingerprint(path.relative_to(job.home) if path.is_relative_to(job.home) else path) for path in job.inputs]
+    done = dict(zip(old.get("places", places), old.get("sha256", ()), strict=False))
 
-    def digest(index: int) -> str:
+    def digest(path: Path, place: str) -> str:
         try:
-            return _digest(open_location(job.inputs[index])).hex()
+            return _digest(open_location(path)).hex()
         except InputError:
-            if len(old.get("sha256", ())) != len(job.inputs):
+            if place not in done or path.exists():
                 raise
-            return str(old["sha256"][index])  # people clear away the captures that are done
+            return str(done[place])  # people clear away the captures that are done
 
-    return {"method": job.method, "options": job.options, "sha256": [digest(index) for index in range(len(job.inputs))]}
+    sha256 = list(map(digest, job.inputs, places))
+    return {"method": job.method, "options": _without_paths(job.options), "sha256": sha256, "places": places}
+
+
+def _essence(origin: dict[str, Any]) -> object:
+    """A capture that has only moved is still the same."""
+    return origin.get("method"), _without_paths(origin.get("options", {})), origin.get("sha256")
+
+
+def _without_paths(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: fingerprint(Path(value)) if is_absolute(value) else value for name, value in options.items()}
 
 
 def _digest(place: Location) -> bytes:
@@ -71,22 +88,27 @@ def _digest(place: Location) -> bytes:
 
 def _reconstruct(job: Job, folder: Path, origin: dict[str, Any], threads: int, stop: threading.Event) -> None:
     log = folder.parent / RECORDS / f"{job.name}.log"
-    order = json.dumps({"inputs": list(map(str, job.inputs)), "folder": str(folder), "origin": origin})
+    order = {"inputs": list(map(str, job.inputs)), "options": job.options, "folder": str(folder), "origin": origin}
     command = [sys.executable, "-P", "-m", "kinetwin.batches.child"]  # -P: import nothing from the captures' folder
     environment = os.environ | dict.fromkeys(_THREAD_LIMITS, str(threads)) | {"PYTHONIOENCODING": "utf-8"}
     with (
+        tempfile.TemporaryDirectory(prefix="kinetwin-") as scratch,
         log.open("wb") as file,
         subprocess.Popen(
             command, cwd=job.home, env=environment, stdin=subprocess.PIPE, stdout=file, stderr=file
         ) as child,
+        FileLock(Path(scratch, "lifeline")) as lifeline,
     ):
         assert child.stdin
-        child.stdin.write(f"{order}\n".encode())
-        child.stdin.flush()
+        child.stdin.write(json.dumps(order | {"lifeline": lifeline.lock_file}).encode())
+        child.stdin.close()
         while child.poll() is None and not stop.wait(0.1):
             pass
+    text = log.read_text(encoding="utf-8", errors="replace")
+    with suppress(OSError):  # the disk may be full
+        write_whole(log, portable_text(text, job.folders(folder.parent)).encode())
     if child.returncode < 0:
         raise KinetwinError(f"Killed by signal {-child.returncode}. If that is 9, memory may have run out")
     if child.returncode:
-        lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+        lines = text.splitlines()
         raise KinetwinError(lines[-1] if lines else "It ended with no message. The disk may be full")

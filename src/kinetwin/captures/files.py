@@ -5,7 +5,8 @@ import threading
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import cast
 
@@ -91,6 +92,19 @@ def find(folder: Location, relative: str) -> Location | None:
                 return None
             found = alike[0]
     return found
+
+
+def find_any(folder: Location, *relatives: str) -> Location | None:
+    return next(filter(None, (find(folder, one) for one in relatives)), None)
+
+
+def find_listed(folder: Location, listed: str, extensions: Sequence[str]) -> Location | None:
+    """Return the file that a list names, though its extension is left out or has changed, or its capture has moved."""
+    path = PureWindowsPath(listed)
+    names = [listed, *(["/".join(path.parts[-2:])] if path.root else [])]
+    stems = (stem for name in names for stem in dict.fromkeys([name, name.removesuffix(path.suffix)]))
+    candidates = (find(folder, name) for name in chain(names, (stem + end for stem in stems for end in extensions)))
+    return next((one for one in candidates if one and one.is_file()), None)
 
 
 def require(folder: Location, relative: str) -> Location:

@@ -14,13 +14,22 @@ from kinetwin.errors import InputError
 
 MOST_PIXELS = 64_000_000
 
+IMAGES = ".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".avif", ".webp"  # the best first
+IMAGE_PATTERN = f"(?:{'|'.join(one[1:] for one in IMAGES)})"
+DEPTHS = ".png", ".tif", ".tiff", ".npy", ".exr"
+
 Shape = tuple[int, int]
+Picture = tuple[np.ndarray, tuple[int, int]]  # reduced pixels, and the full width and height
 
 
 def open_image(file: Location) -> Image.Image:
     """Not yet decoded. It has the stored pixels: a pose belongs to them, whatever the rotation tag says."""
     with decoding(file), warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        image = Image.open(io.BytesIO(read_bytes(file)))
+        if (data := read_bytes(file))[4:8] == b"ftyp":  # HEIF, under whatever name
+            from pillow_heif import register_heif_opener  # slow to load
+
+            register_heif_opener()
+        image = Image.open(io.BytesIO(data))
     require_small(image.size, file)
     return image
 
@@ -65,7 +74,7 @@ def read_depth(file: Location, shape: Shape | None) -> np.ndarray:
     return np.where(known, values, 0).astype(np.float32, order="C")
 
 
-def require_small(size: tuple[int, ...], file: Location) -> None:
+def require_small(size: tuple[int, ...], file: object) -> None:
     if size[0] * size[1] > MOST_PIXELS:
         raise InputError(f"{file}: {size[0]}x{size[1]} is more than the limit of {MOST_PIXELS // 10**6} megapixels")
 
@@ -76,6 +85,8 @@ def decoding(file: object) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except Image.DecompressionBombError:
+        raise InputError(f"{file}: is larger than the limit of {MOST_PIXELS // 10**6} megapixels") from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{file}: not an image, or cut off") from None
     except Exception as error:  # decoders report a damaged file with many kinds of error
@@ -105,7 +116,8 @@ def _unpacked(file: Location, dtype: str, shape: Shape | None) -> np.ndarray:
     data = read_bytes(file)
     if shape is None or len(data) > 8 * shape[0] * shape[1] + 1024:
         raise ValueError("its recording states no size for it, or a smaller one")
-    return np.frombuffer(lzfse.decompress(data), dtype).reshape(shape)
+    values = np.frombuffer(lzfse.decompress(data), dtype)
+    return values.reshape(round((len(values) * shape[0] / shape[1]) ** 0.5), -1)
 
 
 def _colmap_map(file: Location) -> np.ndarray:

@@ -23,9 +23,10 @@ from kinetwin.captures.formats import (
     walk,
 )
 from kinetwin.captures.loading import load_capture
-from kinetwin.captures.pictures import pictures_in
+from kinetwin.captures.pictures import footage_in
 from kinetwin.captures.recording import Recording
 from kinetwin.captures.settings import ReadSettings
+from kinetwin.captures.views import with_masks_understood
 from kinetwin.captures.without_depth import load_by_stereo
 from kinetwin.errors import InputError
 from kinetwin.registration.scale import scale_between
@@ -57,7 +58,7 @@ def read_video(path: Path, settings: ReadSettings) -> tuple[Recording, str] | li
     """One recording with depth and the name of its format. Or else a movie, or its frames in order."""
     (reader, file), *others = recognise(path)
     if reader is walk:
-        return pictures_in(file)
+        return footage_in(file, prefers_movie=True)
     recording = _listed(reader, file, settings)
     if others or not isinstance(recording, Recording):
         holds = "the states of a scan" if others else "no frames"
@@ -69,7 +70,9 @@ def read_video(path: Path, settings: ReadSettings) -> tuple[Recording, str] | li
 
 def _listed(reader: ModuleType, file: Location, settings: ReadSettings) -> Capture | Recording:
     one: Capture | Recording = reader.read(file, settings)
-    return one if isinstance(one, Capture) else replace(one, depth_unit_m=settings.depth_unit_m or one.depth_unit_m)
+    if isinstance(one, Capture):
+        return one
+    return with_masks_understood(replace(one, depth_unit_m=settings.depth_unit_m or one.depth_unit_m))
 
 
 def _loaded(one: Capture | Recording, reader: ModuleType) -> Capture:
@@ -85,6 +88,8 @@ def recognise(path: Path) -> list[tuple[ModuleType, Location]]:
                 return [(reader, file) for file in files]
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error})") from None
+    if path.suffix.lower() in (".spz", ".splat", ".ksplat", ".sog"):
+        raise InputError(f"{path}: these Gaussian splats are compressed. Export them as a plain PLY")
     raise InputError(f"{path}: not a capture. Expected one of: {'; '.join(reader.DESCRIPTION for reader in READERS)}")
 
 

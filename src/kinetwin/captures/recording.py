@@ -34,8 +34,9 @@ class Lens:
 
     def camera(self, width: int, height: int, T_world_camera: np.ndarray) -> Camera:
         width, height = self.width or width, self.height or height
-        fx = self.fx or width / 2 / np.tan((self.fov_x_rad or np.nan) / 2)
-        fy = self.fy or (height / 2 / np.tan(self.fov_y_rad / 2) if self.fov_y_rad else fx)
+        fx = self.fx or (self.fov_x_rad and width / 2 / np.tan(self.fov_x_rad / 2))
+        fy = self.fy or (self.fov_y_rad and height / 2 / np.tan(self.fov_y_rad / 2))
+        fx, fy = fx or fy or np.nan, fy or fx or np.nan
         cx, cy = width / 2 if self.cx is None else self.cx, height / 2 if self.cy is None else self.cy
         return Camera(width, height, fx, fy, cx, cy, T_world_camera)
 
@@ -57,9 +58,11 @@ class Recording:
     depth_unit_m: float = 0.001
     up: np.ndarray | None = None  # where the format says
     video: Location | None = None
-    depth_shape: tuple[int, int] | None = None  # rows and columns, for files that do not hold their own
+    depth_shape: tuple[int, int] | None = None  # for files that hold no size: at most this, and of its shape
     path_scale: Literal["metres", "depth's", "unknown"] = "metres"  # the unit of the cameras' positions
     is_metric: bool = True
+    masks_are_outlines: bool = True  # if not, what mask files leave out is only to be ignored
+    alpha_is_outline: bool = True  # likewise
 
     @property
     def has_depth(self) -> bool:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from scipy.spatial.transform import Rotation
 
 from kinetwin.captures.files import Location, read_bytes
+from kinetwin.captures.pixels import require_small
 from kinetwin.captures.recording import Lens
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import transform
@@ -63,6 +64,7 @@ def pinhole(
     fx, fy, cx, cy = map(float, intrinsics)
     if not (1 < min(fx, fy) <= max(fx, fy) < 1e6 and 0 < min(cx, cy) <= max(cx, cy) < 1e5):
         raise InputError(f"{where}: fx {fx:g}, fy {fy:g}, cx {cx:g}, cy {cy:g} are not a camera's, in pixels")
+    require_small((width or 1, height or 1), where)
     return Lens(width, height, fx, fy, cx, cy)
 
 

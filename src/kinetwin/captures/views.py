@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
@@ -10,25 +11,28 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from kinetwin.captures.colour import as_rgba, in_srgb
+from kinetwin.captures.masks import marks_missing_depth, outlines_object
 from kinetwin.captures.pixels import decoding, open_image, read_confidence, read_depth, read_mask
 from kinetwin.captures.recording import Frame, Lens, Recording
 from kinetwin.compute import THREADS, parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry.images import reduced_size
-from kinetwin.geometry.views import Camera, View
+from kinetwin.geometry.views import Camera, View, spread_over
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
 _MOST_DEPTH_SIDE_PX, _MOST_DETAIL_SIDE_PX, _MOST_STEREO_SIDE_PX = 1024, 720, 640
+_MASKS_SAMPLED = 5
 
 
 def stream_views(
     recording: Recording, frames: Sequence[Frame], digest: Callable[[View, bool], Result]
 ) -> Iterator[Result]:
     """`digest(view, whether it has a mask)` for some frames in order, of which few are in memory at a time."""
-    sources = zip(frames, colour_images(recording, frames), strict=True)
+    sources = zip(frames, map(_decoded, _colour_images(recording, frames)), strict=True)
     while batch := list(islice(sources, 4 * THREADS)):
         yield from parallel_map(lambda one: digest(*_view(recording, *one)), batch)
 
@@ -37,25 +41,15 @@ def decodable_views(recording: Recording, digest: Callable[[View, bool], Result]
     """As `stream_views`, for every frame that decodes, with its place. It says how many did, unless that is all."""
     faults: dict[int, InputError] = {}
 
-    def sources() -> Iterator[tuple[int, Image.Image | None]]:
-        place = -1
+    def digested(place: int, image: Image.Image | InputError) -> list[tuple[int, Result]]:
         try:
-            images = colour_images(recording, recording.frames) if recording.video else [None] * len(recording.frames)
-            for place, image in enumerate(images):
-                yield place, image
-        except InputError as error:
-            faults[place + 1] = error
-
-    def digested(place: int, image: Image.Image | None) -> list[tuple[int, Result]]:
-        frame = recording.frames[place]
-        try:
-            view, is_masked = _view(recording, frame, image or next(colour_images(recording, [frame])))
+            view, is_masked = _view(recording, recording.frames[place], _decoded(image))
         except InputError as error:
             faults[place] = error
             return []
         return [(place, digest(view, is_masked))]
 
-    count, waiting = 0, sources()
+    count, waiting = 0, enumerate(_colour_images(recording, recording.frames))
     while batch := list(islice(waiting, 4 * THREADS)):
         for results in parallel_map(lambda source: digested(*source), batch):
             count += len(results)
@@ -69,15 +63,49 @@ def decodable_views(recording: Recording, digest: Callable[[View, bool], Result]
 
 
 def image_size(recording: Recording, frame: Frame) -> tuple[int, int]:
-    return next(colour_images(recording, [frame])).size
+    return _decoded(next(_colour_images(recording, [frame]))).size
 
 
-def colour_images(recording: Recording, frames: Sequence[Frame]) -> Iterator[Image.Image]:
+def with_masks_understood(recording: Recording) -> Recording:
+    """Return it with the meaning of its masks and alpha, as a few frames show it."""
+    masks, alphas, depths = [], [], []
+    for frame in (recording.frames[index] for index in spread_over(len(recording.frames), _MASKS_SAMPLED)):
+        with suppress(InputError):  # that is for the pass that decodes them all
+            if frame.mask:
+                masks.append(read_mask(frame.mask))
+            if (
+                frame.depth
+                and not isinstance(frame.colour, int)
+                and (image := open_image(frame.colour)).has_transparency_data
+            ):
+                depth = read_depth(frame.depth, recording.depth_shape)
+                with decoding(frame.colour):
+                    alpha = as_rgba(image).getchannel("A").resize(depth.shape[::-1], Image.Resampling.NEAREST)
+                alphas.append(np.asarray(alpha) >= 128)
+                depths.append(depth)
+    return replace(
+        recording,
+        masks_are_outlines=not masks or outlines_object(masks),
+        alpha_is_outline=not (alphas and marks_missing_depth(alphas, depths)),
+    )
+
+
+def _colour_images(recording: Recording, frames: Sequence[Frame]) -> Iterator[Image.Image | InputError]:
     if recording.video:
-        from kinetwin.captures.video import read_frames  # slow to load
+        from kinetwin.captures.movies import stored_frames  # slow to load
 
-        return read_frames(recording.video, [frame.colour for frame in frames if isinstance(frame.colour, int)])
-    return (open_image(frame.colour) for frame in frames if not isinstance(frame.colour, int))
+        yield from stored_frames(recording.video, [frame.colour for frame in frames if isinstance(frame.colour, int)])
+    for file in (frame.colour for frame in frames if not isinstance(frame.colour, int)):
+        try:
+            yield open_image(file)
+        except InputError as error:
+            yield error
+
+
+def _decoded(image: Image.Image | InputError) -> Image.Image:
+    if isinstance(image, InputError):
+        raise image
+    return image
 
 
 def _view(recording: Recording, frame: Frame, image: Image.Image) -> tuple[View, bool]:
@@ -93,24 +121,29 @@ def _view(recording: Recording, frame: Frame, image: Image.Image) -> tuple[View,
     _require_shape(frame.depth, size, camera)
     with decoding(image_name):
         image.draft(None, max(size, detail_size))  # a JPEG decodes faster at a fraction of its size
-        rgba = np.asarray(image.convert("RGBA"))
+        rgba = np.asarray(as_rgba(image))
 
     def resized(file: object, pixels: np.ndarray) -> np.ndarray:
         _require_shape(file, pixels.shape[::-1], camera)
         return cv2.resize(pixels.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
-    masks = [resized(frame.mask, read_mask(frame.mask))] if frame.mask else []
-    if rgba[..., 3].min() < 128:
-        masks.append(resized(image_name, rgba[..., 3] >= 128))
-    inside = np.all(masks, axis=0) if masks else np.ones(depth_m.shape, bool)
-    depth_m[~inside & (depth_m == 0)] = np.inf
+    masks = [(resized(frame.mask, read_mask(frame.mask)), recording.masks_are_outlines)] if frame.mask else []
+    if rgba[..., 3].min() < 128 and rgba[..., 3].any():  # some cameras fill a fourth channel with 0
+        masks.append((resized(image_name, rgba[..., 3] >= 128), recording.alpha_is_outline))
+    inside = np.ones(depth_m.shape, bool)
+    for mask, is_outline in sorted(masks, key=lambda one: not one[1]):
+        inside &= mask
+        depth_m[~mask & (depth_m == 0) if is_outline else ~mask] = np.inf if is_outline else 0
     if frame.confidence:
         depth_m[~resized(frame.confidence, read_confidence(frame.confidence, recording.depth_shape))] = 0
 
-    colour, detail = (cv2.resize(rgba[..., :3], one, interpolation=cv2.INTER_AREA) for one in (size, detail_size))
+    colour, detail = (
+        in_srgb(cv2.resize(rgba[..., :3], one, interpolation=cv2.INTER_AREA), image) for one in (size, detail_size)
+    )
     view = View(camera.resized(*size), depth_m, colour, inside & (depth_m > 0), detail if detail_size > size else None)
     view = view.thinned(_MOST_DEPTH_SIDE_PX)
-    return _undistorted(view, frame.lens) if any(frame.lens.distortion) or frame.lens.is_fisheye else view, bool(masks)
+    view = _undistorted(view, frame.lens) if any(frame.lens.distortion) or frame.lens.is_fisheye else view
+    return view, any(is_outline for _, is_outline in masks)
 
 
 def _require_shape(file: object, size: tuple[int, ...], camera: Camera) -> None:

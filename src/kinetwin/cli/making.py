@@ -132,7 +132,7 @@ def inspect(
     Parameters
     ----------
     capture
-        One state, in any format that scan takes.
+        One state, in any format that scan takes, or a video.
     json
         Print JSON instead of a table.
     """
@@ -151,9 +151,9 @@ def inspect(
 
 def _make(reconstruct: Callable[[], "Twin"], output: Path, overwrite: bool) -> None:
     from kinetwin.tables import print_joints
-    from kinetwin.twin.store import check_twin_output, save_twin
+    from kinetwin.twin.store import check_twin_output, save_or_rescue
 
     check_twin_output(output, overwrite)
     twin = reconstruct()
-    save_twin(twin, output, overwrite=overwrite)
+    save_or_rescue(twin, output, overwrite)
     print_joints(twin)

@@ -1,12 +1,17 @@
 """The commands that work on a finished twin."""
 
 from contextlib import suppress
-from typing import Annotated
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
 
 from kinetwin.cli.app import OtherOutput, TwinFolder, app
 from kinetwin.errors import InputError, KinetwinError
+
+if TYPE_CHECKING:
+    from kinetwin.twin.model import Twin
 
 command = app.command(group=Group("Use a twin", sort_key=1))
 
@@ -22,7 +27,7 @@ def view(twin: TwinFolder, /, *, host: str = "127.0.0.1", port: int = 8080) -> N
     port
         If it is taken, the next free one is used.
     """
-    from kinetwin.twin.store import load_twin
+    from kinetwin.twin.loading import load_twin
     from kinetwin.viewer import serving
 
     with serving(load_twin(twin), host, port) as viewer, suppress(KeyboardInterrupt):
@@ -86,29 +91,33 @@ def edit(
     """
     from kinetwin.tables import print_joints
     from kinetwin.twin import editing
-    from kinetwin.twin.store import load_twin, save_twin
+    from kinetwin.twin.store import update_twin
     from kinetwin.units import parse_amount
 
     if not (merge or drop or type or limits or rename) and size is None and mass is None:
         raise InputError("Name something to change. See --help")
-    model = load_twin(twin)
-    for part, into in merge:
-        model = editing.merged(model, part, into)
-    for part in drop:
-        model = editing.dropped(model, part)
-    for joint, joint_type in type:
-        model = editing.with_type(model, joint, joint_type.lower())
-    if size is not None:
-        model = editing.resized(model, size)
-    for joint, *ends in limits:
-        model = editing.with_limits(
-            model, joint, *(parse_amount(editing.joint_named(model, joint).type, end) for end in ends)
-        )
-    model = editing.with_simulation(model, mass=mass)
-    for old, new in rename:
-        model = editing.renamed(model, old, new)
-    save_twin(model, output or twin, overwrite=overwrite or output is None)
-    print_joints(model)
+
+    def edited(model: "Twin") -> "Twin":
+        if merge or drop or type or size:  # saving then cuts the pieces once, instead of each step
+            model = replace(model, hulls={})
+        for part, into in merge:
+            model = editing.merged(model, part, into)
+        for part in drop:
+            model = editing.dropped(model, part)
+        for joint, joint_type in type:
+            model = editing.with_type(model, joint, joint_type.lower())
+        if size is not None:
+            model = editing.resized(model, size)
+        for joint, *ends in limits:
+            model = editing.with_limits(
+                model, joint, *(parse_amount(editing.joint_named(model, joint).type, end) for end in ends)
+            )
+        model = editing.with_simulation(model, mass=mass)
+        for old, new in rename:
+            model = editing.renamed(model, old, new)
+        return model
+
+    print_joints(update_twin(twin, edited, output, overwrite))
 
 
 @command
@@ -139,8 +148,8 @@ def export(
         Replace a twin that is already at the output.
     """
     from kinetwin.twin.editing import with_simulation
-    from kinetwin.twin.store import load_twin, save_twin
+    from kinetwin.twin.store import update_twin
 
-    model = with_simulation(load_twin(twin), mass=mass, density=density, free_base=free_base, pieces=pieces)
-    save_twin(model, output or twin, overwrite=overwrite or output is None)
+    change = partial(with_simulation, mass=mass, density=density, free_base=free_base, pieces=pieces)
+    update_twin(twin, change, output, overwrite)
     print(f"Wrote {output or twin}")

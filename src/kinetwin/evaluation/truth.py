@@ -9,15 +9,15 @@ import numpy as np
 from pydantic import model_validator
 
 from kinetwin.captures.files import Location, find, open_location, require, wrappings
-from kinetwin.captures.formats.mesh import read_pieces
+from kinetwin.captures.formats.mesh_files import read_pieces
 from kinetwin.captures.records import Record, read_json, validated
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import unit
 from kinetwin.kinematics.tree import Joint, Vector
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.editing import merged
+from kinetwin.twin.loading import load_twin
 from kinetwin.twin.model import Twin
-from kinetwin.twin.store import load_twin
 
 
 class _Axis(Record):

@@ -29,7 +29,7 @@ class Attachment:
 class Link:
     label: str  # the part's name, which may be any text
     name: str  # an identifier
-    stem: str  # of its files
+    stem: str  # of its files: an identifier too, and distinct in any letter case
     origin: np.ndarray  # (3,) in the model's frame
     mesh: Mesh
     hulls: list[Hull]
@@ -55,7 +55,7 @@ def links_of(twin: Twin) -> list[Link]:
     links: dict[str, Link] = {}
 
     def add(label: str, attachment: Attachment | None) -> None:
-        origin, stem = twin.origins[label], f"{list(twin.parts).index(label)}_{names[label]}"
+        origin, stem = twin.origins[label], f"{names[label]}_{list(twin.parts).index(label)}"
         mesh = twin.parts[label].moved(transform(translation=-origin))
         hulls = [hull.shifted(-origin) for hull in twin.hulls.get(label, [])]
         inertial = replace(masses[label], centre=masses[label].centre - origin)

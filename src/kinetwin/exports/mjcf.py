@@ -8,6 +8,9 @@ from kinetwin.twin.model import Twin
 # Without this solver, joint friction only slows a falling lid. A chain needs many sweeps, and a light one a low bar.
 SOLVER_OPTIONS = {"noslip_iterations": "50", "noslip_tolerance": "1e-9"}
 _MOST_KEYFRAMES = 24
+# Not default classes, whose names would clash in a scene that includes two twins.
+_VISUAL = {"type": "mesh", "group": "2", "contype": "0", "conaffinity": "0"}
+_COLLISION = {"type": "mesh", "group": "3"}
 
 
 def mjcf(twin: Twin, links: list[Link]) -> bytes:
@@ -18,10 +21,6 @@ def mjcf(twin: Twin, links: list[Link]) -> bytes:
     SubElement(
         SubElement(root, "visual"), "headlight", ambient="0.8 0.8 0.8", diffuse="0.25 0.25 0.25", specular="0 0 0"
     )
-    defaults = SubElement(root, "default")
-    visual, collision = (SubElement(defaults, "default", {"class": f"twin_{kind}"}) for kind in ("visual", "collision"))
-    SubElement(visual, "geom", type="mesh", group="2", contype="0", conaffinity="0")
-    SubElement(collision, "geom", type="mesh", group="3")
 
     assets, bodies = SubElement(root, "asset"), {link.name: Element("body", name=link.name) for link in links}
     SubElement(root, "worldbody").append(bodies[links[0].name])
@@ -40,8 +39,9 @@ def mjcf(twin: Twin, links: list[Link]) -> bytes:
     if twin.joints and 0 < len(twin.states) <= _MOST_KEYFRAMES:
         order, keyframes = [joint.attrib["name"] for joint in root.iter("joint")], SubElement(root, "keyframe")
         for index, state in enumerate(twin.states):
-            values = [0, 0, 0, 1, 0, 0, 0] * twin.simulation.free_base + [state.get(name, 0) for name in order]
-            SubElement(keyframes, "key", name=f"state{index}", qpos=numbers(values))
+            held = {joint.name: min(max(state.get(joint.name, 0), joint.lower), joint.upper) for joint in twin.joints}
+            values = [0, 0, 0, 1, 0, 0, 0] * twin.simulation.free_base + [held[name] for name in order]
+            SubElement(keyframes, "key", name=f"{links[0].name}_state{index}", qpos=numbers(values))
     indent(root)
     return tostring(root, encoding="utf-8") + b"\n"
 
@@ -72,7 +72,7 @@ def _fill_body(body: Element, assets: Element, link: Link) -> None:
     SubElement(assets, "texture", name=link.name, type="2d", file=str(link.texture_path))
     SubElement(assets, "material", name=link.name, texture=link.name, specular="0.1")
     SubElement(assets, "mesh", name=link.stem, file=link.mesh_path, inertia="shell")
-    SubElement(body, "geom", {"class": "twin_visual"}, mesh=link.stem, material=link.name)
+    SubElement(body, "geom", _VISUAL, mesh=link.stem, material=link.name)
     for index, path in enumerate(link.hull_paths):
         SubElement(assets, "mesh", name=f"{link.stem}_piece{index}", file=path)
-        SubElement(body, "geom", {"class": "twin_collision"}, mesh=f"{link.stem}_piece{index}")
+        SubElement(body, "geom", _COLLISION, mesh=f"{link.stem}_piece{index}")

@@ -1,6 +1,7 @@
 """Meshes as OBJ, the one mesh format that every simulator reads."""
 
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -31,25 +32,36 @@ def write_mesh(path: Path, mesh: Mesh) -> None:
 
 
 def read_mesh(path: Path, texture_path: Path | None = None) -> Mesh:
-    """Reads what this module writes. Raises `OSError`, `ValueError` or `IndexError` on anything else."""
-    lines = path.read_text(encoding="utf-8-sig").replace("/", " ").splitlines()
+    """Read an OBJ with its vertices as they are listed, which keeps a closed mesh closed across its texture's seams.
 
-    def table(kind: str) -> np.ndarray:
-        rows = np.array([line.split()[1:] for line in lines if line.startswith(f"{kind} ")], float)
-        if not (len(rows) and np.isfinite(rows).all()):
-            raise ValueError(f"it has no sound `{kind}` lines")
-        return rows
-
-    vertices, corners = table("v"), table("f").astype(int) - 1
-    corners = corners.reshape(len(corners), 3, -1)
-    if corners.min() < 0 or corners[..., 0].max() >= len(vertices):
-        raise ValueError("a face names a vertex that is not there")
-    colours = vertices[:, 3:6] if vertices.shape[1] >= 6 else np.full((len(vertices), 3), 0.7)
-    mesh = Mesh(vertices[:, [0, 1, 2]], corners[..., 0], colours)
-    if texture_path is None:
+    One without texture coordinates has no texture. Raises `OSError`, `ValueError` or `IndexError` if it is damaged.
+    """
+    vertices, uv, corners = list[list[str]](), list[list[str]](), list[tuple[int, int]]()
+    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+        match line.partition("#")[0].split():
+            case "v", x, y, z, *rest:
+                vertices.append([x, y, z, *(rest[:3] if len(rest) >= 3 else ["0.7"] * 3)])
+            case "vt", u, v, *_:
+                uv.append([u, v])
+            case "f", *words:
+                polygon = [_corner(word, len(vertices), len(uv)) for word in words]
+                corners += [corner for pair in pairwise(polygon[1:]) for corner in (polygon[0], *pair)]
+    table, indices = np.array(vertices, float), np.array(corners, int).reshape(-1, 3, 2)
+    if not len(indices) or indices[..., 0].min() < 0 or indices[..., 0].max() >= len(table):
+        raise ValueError("it has no faces, or one names a vertex that is not there")
+    mesh = Mesh(table[:, [0, 1, 2]], indices[..., 0], table[:, 3:].clip(0, 1))
+    if not ((np.abs(table) < 1e4).all() and mesh.area_vectors().any()):
+        raise ValueError("it has no surface, or a vertex that is no number of metres")
+    if texture_path is None or (indices[..., 1] < 0).all():
         return mesh
-    uv = table("vt")[corners[..., 1], :2] * [1, -1] + [0, 1]
-    return replace(mesh, texture=Texture(np.asarray(Image.open(texture_path).convert("RGB")), uv))
+    places = np.nan_to_num(np.array(uv, float)[indices[..., 1]]) * [1, -1] + [0, 1]
+    return replace(mesh, texture=Texture(np.asarray(Image.open(texture_path).convert("RGB")), places))
+
+
+def _corner(word: str, vertex_count: int, uv_count: int) -> tuple[int, int]:
+    """Return its vertex and its texture coordinates, from 0. A negative number counts back from the last so far."""
+    vertex, uv = (int(number or 0) for number in f"{word}/".split("/")[:2])
+    return vertex + (vertex_count if vertex < 0 else -1), uv + (uv_count if uv < 0 else -1)
 
 
 def _distinct(corner_values: np.ndarray, digits: int) -> tuple[np.ndarray, np.ndarray]:

@@ -35,11 +35,8 @@ def _add_link(robot: Element, link: Link) -> None:
     SubElement(
         inertial, "inertia", {f"i{'xyz'[i]}{'xyz'[j]}": numbers([link.inertial.inertia[i, j]]) for i, j in pairs}
     )
-    visual = SubElement(element, "visual")
-    SubElement(SubElement(visual, "geometry"), "mesh", filename=link.mesh_path)
-    # For readers that take no texture from an OBJ, such as MuJoCo.
-    colour = numbers([*link.mesh.colours.mean(0).round(3), 1])
-    SubElement(SubElement(visual, "material", name=link.name), "color", rgba=colour)
+    # It gets no colour, which PyBullet would multiply into the texture, and SAPIEN would show instead.
+    SubElement(SubElement(SubElement(element, "visual"), "geometry"), "mesh", filename=link.mesh_path)
     for path in link.hull_paths:
         SubElement(SubElement(SubElement(element, "collision"), "geometry"), "mesh", filename=path)
 

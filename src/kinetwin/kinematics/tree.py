@@ -38,6 +38,7 @@ class OtherFit(BaseModel):
     axis: Vector
     origin: Vector
     values: list[float]  # per state
+    support: Support | None = None
 
 
 class Joint(BaseModel):

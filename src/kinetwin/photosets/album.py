@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from kinetwin.captures.files import Location, open_location, wrappings
-from kinetwin.captures.pictures import IMAGES, pictures_in, read_photo
+from kinetwin.captures.pictures import photos_in, read_photo
 from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError, NothingMovedError
+from kinetwin.geometry.views import Camera
 from kinetwin.photosets.alignment import aligned
+from kinetwin.photosets.canvas import Box, on_one_canvas
 from kinetwin.photosets.settings import PhotoSettings
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,11 @@ class Album:
     size: tuple[int, int]  # of the first, upright and not reduced
     T_first_photo: list[np.ndarray | None]  # (3, 3) between their pixels. None if it is from another viewpoint
     has_backgrounds: bool  # so the outlines are a network's, and less sure
+    first_box: Box | None = None  # where the first is in its picture, if cropped cut-outs were laid on one canvas
+
+    def first_camera(self, camera: Camera) -> Camera:
+        """Return the lens of the first photo's file, from that of its picture here."""
+        return (camera.cropped(*self.first_box) if self.first_box else camera).resized(*self.size)
 
 
 def read_album(paths: Sequence[Path], settings: PhotoSettings) -> Album:
@@ -45,6 +52,8 @@ def read_album(paths: Sequence[Path], settings: PhotoSettings) -> Album:
         raise NothingMovedError("Nothing moved: the photos are all the same")
 
     uncut = [index for index, photo in enumerate(photos) if photo[..., 3].min() >= 128]
+    if not uncut and len(set(sizes)) > 1 and (found := on_one_canvas(photos, sizes)):
+        return Album(str(paths[0]), found[0], sizes[0], aligned(found[0], [np.eye(3)] * len(photos)), False, found[1])
     transforms = aligned(photos)
     if uncut:
         from kinetwin.photosets.masks import find_masks  # slow to load
@@ -60,8 +69,7 @@ def read_album(paths: Sequence[Path], settings: PhotoSettings) -> Album:
 
 
 def _listed(path: Path) -> list[Location]:
-    location = open_location(path)
-    files = [location] if location.is_file() else next(filter(None, map(pictures_in, wrappings(location))), [])
-    if not files or not files[0].name.lower().endswith(IMAGES):
-        raise InputError(f"{path}: expected a JPEG, PNG or HEIC photo, or a folder of them")
+    found = (photos_in(one) for one in wrappings(open_location(path)))
+    if not (files := max(found, key=len)):  # one above may hold only a preview
+        raise InputError(f"{path}: expected a photo, such as a JPEG, PNG or HEIC, or a folder of them")
     return files

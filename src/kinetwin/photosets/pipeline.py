@@ -15,8 +15,8 @@ from kinetwin.photosets.overlay import doubted, overlaid
 from kinetwin.photosets.settings import PhotoSettings
 from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.surfaces.mesh import surfels_on
-from kinetwin.twin.appearance import film_strip
 from kinetwin.twin.assembly import assemble
+from kinetwin.twin.filmstrip import film_strip
 from kinetwin.twin.finishing import finished
 from kinetwin.twin.model import Twin
 
@@ -48,9 +48,9 @@ def _of_boxes(album: Album, settings: PhotoSettings, rng: np.random.Generator) -
     twin = assemble(bodies, links, spacing_m, boxes.axes[2], EVEN_LIGHT, None, settings.faces)
     twin = replace(
         twin,
-        frames=film_strip(twin, dict(enumerate(views)), len(views)),
-        first_camera=boxes.camera.resized(*album.size),
+        first_camera=album.first_camera(boxes.camera),
         is_metric=False,
         is_shape_assumed=True,
     )
+    twin = replace(twin, frames=film_strip(twin, dict(enumerate(views)), len(views)))
     return finished(twin, {state: [view] for state, view in enumerate(views)}, 2 * spacing_m, settings)

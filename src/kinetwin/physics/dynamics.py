@@ -37,11 +37,12 @@ def inertials(twin: Twin) -> dict[str, Inertial]:
         name: float(np.clip(twin.parts[name].volume(), 0.05 * _SKIN_M * area_m2, _SKIN_M * area_m2))
         for name, (area_m2, _, _) in moments.items()
     }
-    given_kg = twin.simulation.mass
-    density = twin.simulation.density if given_kg is None else given_kg / sum(volumes_m3.values())
+    given = twin.simulation
+    masses_kg = {name: given.part_masses.get(name, given.density * volume) for name, volume in volumes_m3.items()}
+    scale = 1 if given.mass is None else given.mass / sum(masses_kg.values())
     return {
         # A flat part lies on the edge of what is physical, where rounding would make simulators refuse it.
-        name: Inertial(kg := density * volumes_m3[name], centre, kg * (per_kg + 1e-4 * per_kg.trace() * np.eye(3)))
+        name: Inertial(kg := scale * masses_kg[name], centre, kg * (per_kg + 1e-4 * per_kg.trace() * np.eye(3)))
         for name, (_, centre, per_kg) in moments.items()
     }
 

@@ -27,8 +27,8 @@ from kinetwin.scans.labelling import BASE, STRAY
 from kinetwin.scans.mechanism import Mechanism, unite
 from kinetwin.scans.parts import Parts, settle
 from kinetwin.scans.settings import ScanSettings
-from kinetwin.twin.appearance import sample_frames
 from kinetwin.twin.assembly import assemble
+from kinetwin.twin.filmstrip import sample_frames
 from kinetwin.twin.finishing import finished, in_given_world, near_origin, upright
 from kinetwin.twin.model import Twin
 

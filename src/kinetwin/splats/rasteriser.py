@@ -1,9 +1,16 @@
 """One differentiable rasteriser: our kernels on a CPU, gsplat's on CUDA."""
 
+import logging
+import os
+import shutil
+import sysconfig
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 from torch import Tensor
 
 from kinetwin.errors import InputError, install_command
@@ -13,6 +20,8 @@ from kinetwin.splats.blending import FOOTPRINT, blend, blend_backward
 from kinetwin.splats.conventions import BLUR_PX2, NEAR_M
 from kinetwin.splats.projection import project, project_backward
 from kinetwin.splats.tiles import Tiles
+
+log = logging.getLogger(__name__)
 
 
 def rasterise(
@@ -31,20 +40,31 @@ def rasterise(
 
 def choose_device(wish: str) -> torch.device:
     """For `auto`, CUDA only if gsplat really draws there. Its kernels are built on first use, and that can fail."""
-    if wish == "cpu":
+    if wish == "cpu" or (wish == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     try:
         if not torch.cuda.is_available():
             raise RuntimeError("PyTorch finds no CUDA device")
-        one = torch.ones(1, 4, device="cuda")
-        rasterise(one[:, :3], one, one[:, :3], one[:, 0], one[:, :3], Camera(16, 16, 16, 16, 8, 8, np.eye(4)))
+        _build_gsplat()
     except Exception as error:  # gsplat reports a missing toolkit with many kinds of error
+        cause = f"needs a GPU and gsplat ({error}). For gsplat, run: {install_command('cuda')}"
         if wish == "cuda":
-            raise InputError(
-                f"--device cuda needs a GPU and gsplat ({error}). For gsplat, run: {install_command('cuda')}"
-            ) from None
+            raise InputError(f"--device cuda {cause}") from None
+        log.warning("Using the CPU, since CUDA %s", cause)
         return torch.device("cpu")
     return torch.device("cuda")
+
+
+def _build_gsplat() -> None:
+    """Draw one splat. gsplat deletes PyTorch's own lock, so workers that start together would spoil its build."""
+    if not shutil.which("ninja"):  # gsplat installs it, but PyTorch looks on PATH, and no environment need be active
+        os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), sysconfig.get_path("scripts")])
+    builds = Path(os.environ.get("TORCH_EXTENSIONS_DIR") or Path.home() / ".cache" / "torch_extensions")
+    with ExitStack() as stack:
+        with suppress(OSError):  # a wheel that is already built needs no folder
+            stack.enter_context(FileLock(builds / "kinetwin-gsplat.lock"))
+        one = torch.ones(1, 4, device="cuda")
+        rasterise(one[:, :3], one, one[:, :3], one[:, 0], one[:, :3], Camera(16, 16, 16, 16, 8, 8, np.eye(4)))
 
 
 class _OnCpu(torch.autograd.Function):

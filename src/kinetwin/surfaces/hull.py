@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull, QhullError
 from kinetwin.compute import kernel
 from kinetwin.geometry.rigid import dot, sphere_directions
 
-MOST_VERTICES = 64  # the most that PhysX collides on a GPU
+MOST_VERTICES = MOST_FACES = 64  # the most that PhysX collides on a GPU
 _CUBE = np.delete(np.array(list(np.ndindex(3, 3, 3))) - 1.0, 13, axis=0)
 _DIRECTIONS = np.vstack([_CUBE, sphere_directions(MOST_VERTICES - len(_CUBE))])
 
@@ -37,6 +37,17 @@ class Hull:
         faces = np.where(dot(np.cross(b - a, c - a), normals)[:, None] > 0, hull.simplices, hull.simplices[:, ::-1])
         used, faces = np.unique(faces, return_inverse=True)
         return Hull(points[used], faces.reshape(-1, 3), hull.equations, float(hull.volume))
+
+    def simplified(self) -> "Hull":
+        """Return it with at most `MOST_FACES` triangles. It loses the vertices that stand out least, so never grows."""
+        if len(self.faces) <= MOST_FACES:
+            return self
+        # Start from a tetrahedron, and add the vertex furthest outside. V vertices make 2V - 4 triangles.
+        kept = ConvexHull(self.vertices, qhull_options="Qt TA0").vertices.tolist()
+        while len(kept) < MOST_FACES // 2 + 2:
+            planes = ConvexHull(self.vertices[kept]).equations
+            kept.append(int((self.vertices @ planes[:, :3].T + planes[:, 3]).max(1).argmax()))
+        return Hull.around(self.vertices[kept]) or self
 
     def shifted(self, offset: np.ndarray) -> "Hull":
         planes = np.column_stack([self.planes[:, :3], self.planes[:, 3] - self.planes[:, :3] @ offset])

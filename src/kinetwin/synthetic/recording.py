@@ -13,9 +13,9 @@ from PIL import Image
 from kinetwin.captures.records import T_OPENGL_OPENCV
 from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
-from kinetwin.folders import check_output, staged
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View
+from kinetwin.outputs.staging import check_output, staged
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.cameras import bounding_sphere, camera_at_corner, cameras_around, cameras_passing
@@ -23,7 +23,6 @@ from kinetwin.synthetic.filming import all_mottled, film_states, mottled
 from kinetwin.synthetic.objects import OBJECTS, box, paint
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
-from kinetwin.twin.manifest import read_manifest
 from kinetwin.twin.model import Twin
 from kinetwin.twin.store import write_twin
 
@@ -36,27 +35,29 @@ def is_recording(folder: Path) -> bool:
     return (folder / "truth" / "twin.json").is_file()
 
 
-def rendered_in(folder: Path) -> list[str]:
-    """The folders that an earlier rendering wrote there. Any other is the user's."""
-    settings = read_manifest(folder / "truth").settings if is_recording(folder) else {}
-    kind = "video" if settings.get("frames") else "photos" if settings.get("photos") else None
-    return ["truth", kind] if kind else ["truth", "state0", "state1"]
+def is_demo(folder: Path) -> bool:
+    return is_recording(folder) and (folder / "opening.png").is_file()
 
 
 def synthesise(model: str, folder: Path, settings: SynthSettings, overwrite: bool = False) -> Twin:
     """Record one of `OBJECTS`, or a URDF, in two states, a video or photos. Returns the truth."""
-    check_output(folder, overwrite, "rendering", is_recording(folder))
-    rng = np.random.default_rng(settings.seed)
+    check_output(folder, overwrite, "rendering", is_recording(folder) and not is_demo(folder))
     if model not in OBJECTS and not Path(model).is_file():
         raise InputError(f"{model}: neither a URDF file nor one of {', '.join(OBJECTS)}")
+    with staged(folder) as new:
+        return render(model, new, settings)
+
+
+def render(model: str, folder: Path, settings: SynthSettings) -> Twin:
+    """Do the same in a folder that is empty."""
+    rng = np.random.default_rng(settings.seed)
     twin = OBJECTS[model](rng) if model in OBJECTS else read_urdf(Path(model))
     states = choose_states(twin, rng)
-    with staged(folder, rendered_in(folder)) as new:
-        if settings.frames:
-            return film(replace(all_mottled(twin), states=film_states(twin, states, settings.frames)), new, settings)
-        if settings.photos:
-            return photograph(replace(twin, states=photo_states(twin, settings.photos, rng)), new, settings)
-        return record(replace(twin, states=states), new, settings)
+    if settings.frames:
+        return film(replace(all_mottled(twin), states=film_states(twin, states, settings.frames)), folder, settings)
+    if settings.photos:
+        return photograph(replace(twin, states=photo_states(twin, settings.photos, rng)), folder, settings)
+    return record(replace(twin, states=states), folder, settings)
 
 
 def choose_states(twin: Twin, rng: np.random.Generator) -> list[dict[str, float]]:

@@ -98,7 +98,10 @@ def _other_fit(link: Link, T_model_first: np.ndarray, centre: np.ndarray) -> Oth
     rival = link.rival if link.rival.travels @ link.travels > 0 else link.rival.turned_round()
     placed = rival.joint.moved(T_model_first).beside(centre)
     return OtherFit(
-        axis=tuple(placed.axis), origin=tuple(placed.pivot), values=list(rival.travels - rival.travels.min())
+        axis=tuple(placed.axis),
+        origin=tuple(placed.pivot),
+        values=list(rival.travels - rival.travels.min()),
+        support=rival.support,
     )
 
 

@@ -11,8 +11,10 @@ from kinetwin.exports.links import identifiers
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.motion import OTHER_TYPE
 from kinetwin.kinematics.tree import Joint, OtherFit, subtree
+from kinetwin.physics.collision import with_collision_pieces
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.model import Twin
+from kinetwin.twin.settings import require_size
 
 _LONGEST_NAME = 100
 
@@ -39,6 +41,7 @@ def renamed(twin: Twin, old: str, new: str) -> Twin:
         twin,
         parts={name(key): mesh for key, mesh in twin.parts.items()},
         hulls={name(key): hulls for key, hulls in twin.hulls.items()},
+        simulation=replace(twin.simulation, part_masses={name(k): kg for k, kg in twin.simulation.part_masses.items()}),
         joints=joints,
         states=[{name(key): value for key, value in state.items()} for state in twin.states],
     )
@@ -71,11 +74,11 @@ def with_type(twin: Twin, joint: str, joint_type: str) -> Twin:
         "origin": fit.origin,
         "lower": min(fit.values),
         "upper": max(fit.values),
-        "support": old.support and old.support.of_other_type(),
-        "other_fit": OtherFit(axis=old.axis, origin=old.origin, values=values),
+        "support": fit.support or (old.support and old.support.of_other_type()),
+        "other_fit": OtherFit(axis=old.axis, origin=old.origin, values=values, support=old.support),
     }
     states = [state | {joint: value} for state, value in zip(twin.states, fit.values, strict=True)]
-    return replace(_with_joint(twin, old.model_copy(update=changes)), states=states, hulls={})
+    return _recut(replace(_with_joint(twin, old.model_copy(update=changes)), states=states))
 
 
 def merged(twin: Twin, part: str, into: str) -> Twin:
@@ -104,8 +107,7 @@ def dropped(twin: Twin, part: str) -> Twin:
 
 def resized(twin: Twin, size_m: float) -> Twin:
     """With its longest side, when shut, made `size_m`. `world_from_model` then scales it back to the input."""
-    if not 0.005 <= size_m <= 50:
-        raise InputError(f"--size is the longest side in metres, from 0.005 to 50, not {size_m}")
+    require_size(size_m)
     scale = size_m / twin.size_m
     factors = {"revolute": 1.0, "prismatic": scale}
 
@@ -119,7 +121,7 @@ def resized(twin: Twin, size_m: float) -> Twin:
 
     splats = twin.splats and replace(twin.splats, means=scale * twin.splats.means, scales=scale * twin.splats.scales)
     poses = [rigid.scaled(frame.camera.T_world_camera, scale) for frame in twin.frames]
-    return replace(
+    twin = replace(
         twin,
         parts={name: replace(mesh, vertices=scale * mesh.vertices) for name, mesh in twin.parts.items()},
         joints=[scaled(joint) for joint in twin.joints],
@@ -127,11 +129,11 @@ def resized(twin: Twin, size_m: float) -> Twin:
         world_from_model=twin.world_from_model @ rigid.transform(np.eye(3) / scale),
         is_metric=True,
         splats=splats,
-        hulls={},
         frames=[
             replace(f, camera=replace(f.camera, T_world_camera=T)) for f, T in zip(twin.frames, poses, strict=True)
         ],
     )
+    return _recut(twin)
 
 
 def with_simulation(
@@ -142,7 +144,7 @@ def with_simulation(
     free_base: bool | None = None,
     pieces: int | None = None,
 ) -> Twin:
-    """What is left out stays as it is, but a density replaces an earlier mass."""
+    """What is left out stays as it is, but a density replaces earlier masses."""
     if mass is not None and density is not None:
         raise InputError("Give --mass or --density, not both")
     old = twin.simulation
@@ -152,8 +154,10 @@ def with_simulation(
         density=old.density if density is None else density,
         free_base=old.free_base if free_base is None else free_base,
         pieces=old.pieces if pieces is None else pieces,
+        part_masses=old.part_masses if density is None else {},
     )
-    return replace(twin, simulation=new, hulls=twin.hulls if new.pieces == old.pieces else {})
+    twin = replace(twin, simulation=new)
+    return twin if new.pieces == old.pieces else _recut(twin)
 
 
 def joint_named(twin: Twin, name: str) -> Joint:
@@ -184,7 +188,18 @@ def _regrouped(twin: Twin, joints: list[Joint], heirs: dict[str, str]) -> Twin:
         splats = replace(splats, parts=numbers[splats.parts])[numbers[splats.parts] >= 0]
     states = [{joint.name: state.get(joint.name, 0.0) for joint in joints} for state in twin.states]
     parts = {name: twin.parts[name] for name in names}
-    return replace(twin, parts=parts, joints=joints, states=states, splats=splats, hulls={})
+    given_kg = twin.simulation.part_masses
+    masses_kg = {
+        name: sum(kg for own, kg in given_kg.items() if heirs.get(own, own) == name)
+        for name in names
+        if name in given_kg
+    }
+    simulation = replace(twin.simulation, part_masses=masses_kg)
+    return _recut(replace(twin, parts=parts, joints=joints, states=states, splats=splats, simulation=simulation))
+
+
+def _recut(twin: Twin) -> Twin:
+    return with_collision_pieces(twin) if twin.hulls else twin
 
 
 def _times(factor: float, values: Iterable[float]) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.rigid import invert, transform
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import View
-from kinetwin.physics.collision import collision_pieces
+from kinetwin.physics.collision import with_collision_pieces
 from kinetwin.settings import Settings
 from kinetwin.twin.appearance import textured
 from kinetwin.twin.editing import resized
@@ -42,7 +42,6 @@ def finished(twin: Twin, views: Mapping[int, list[View]], slack_m: float, settin
     """`views` are by state, in the twin's world."""
     log.info("Baking the textures")
     twin = textured(twin, views, slack_m)
+    twin = replace(twin, settings=asdict(settings), simulation=settings.simulation)
     log.info("Cutting collision shapes")
-    hulls = collision_pieces(twin, settings.simulation.pieces)
-    twin = replace(twin, settings=asdict(settings), hulls=hulls, simulation=settings.simulation)
-    return resized(twin, settings.size) if settings.size else twin
+    return with_collision_pieces(resized(twin, settings.size) if settings.size else twin)

@@ -10,3 +10,4 @@ class Frame:
     state: int
     camera: Camera  # its world is the model's frame
     jpeg: bytes
+    is_cut_out: bool = False  # it shows nothing of the room

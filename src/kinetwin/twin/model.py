@@ -57,7 +57,7 @@ class Twin:
     @property
     def assumed(self) -> list[str]:
         """What was neither measured nor given."""
-        mass = ["mass"] * (self.simulation.mass is None)
+        mass = ["mass"] * (self.simulation.mass is None and not self.simulation.part_masses)
         return [
             *["scale"] * (not self.is_metric),
             *["shape"] * self.is_shape_assumed,

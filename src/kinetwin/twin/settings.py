@@ -1,6 +1,6 @@
 """What a simulator needs to know that no capture shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kinetwin.errors import InputError
 
@@ -15,6 +15,8 @@ class SimulationSettings:
     """Whether the base can move, or is fixed to the world."""
     pieces: int = 32
     """The most convex collision pieces for a part. The base gets twice as many."""
+    part_masses: dict[str, float] = field(default_factory=dict)
+    """In kg, by part. They overrule the density, and `mass` scales them."""
 
     def __post_init__(self) -> None:
         for option, value, low, high in (
@@ -24,3 +26,8 @@ class SimulationSettings:
         ):
             if value is not None and not low <= value <= high:
                 raise InputError(f"{option} must be from {low} to {high}, not {value}")
+
+
+def require_size(size_m: float) -> None:
+    if not 0.005 <= size_m <= 50:
+        raise InputError(f"--size is the longest side in metres, from 0.005 to 50, not {size_m}")

@@ -10,9 +10,9 @@ from scipy.special import expit, logit
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import dot
 from kinetwin.geometry.views import Camera
+from kinetwin.splats.conventions import SH_0
 from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting
 
-SH_0 = 0.28209479177387814  # the constant spherical harmonic
 _FLOATS = [
     *("x", "y", "z", "nx", "ny", "nz"),
     *(f"f_dc_{i}" for i in range(3)),

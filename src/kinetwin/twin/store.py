@@ -1,31 +1,29 @@
-"""Writing and reading the twin folder."""
+"""Writing the twin folder."""
 
 import os
+import tempfile
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from kinetwin.errors import InputError
+from kinetwin.errors import InputError, KinetwinError
 from kinetwin.exports.glb import glb
 from kinetwin.exports.links import Link, links_of
 from kinetwin.exports.mjcf import mjcf
-from kinetwin.exports.obj import read_mesh, write_mesh, write_shape
+from kinetwin.exports.obj import write_mesh, write_shape
 from kinetwin.exports.report import report
 from kinetwin.exports.urdf import urdf
 from kinetwin.exports.usd import usdz
-from kinetwin.folders import check_output, staged
-from kinetwin.geometry.rigid import transform
-from kinetwin.geometry.views import Camera
-from kinetwin.physics.collision import collision_pieces
-from kinetwin.surfaces.hull import Hull
-from kinetwin.surfaces.lighting import Lighting
-from kinetwin.surfaces.mesh import Mesh
+from kinetwin.outputs.ledger import Ledger, digest, is_direct, seal
+from kinetwin.outputs.privacy import portable
+from kinetwin.outputs.staging import check_output, locked, settle, staged
+from kinetwin.physics.collision import with_collision_pieces
 from kinetwin.twin.appearance import textured
-from kinetwin.twin.frames import Frame
+from kinetwin.twin.filmstrip import cut_out
+from kinetwin.twin.loading import load_twin
 from kinetwin.twin.manifest import (
+    AS_WRITTEN,
     FORMAT_VERSION,
     FrameRecord,
     LensRecord,
@@ -35,7 +33,7 @@ from kinetwin.twin.manifest import (
     read_manifest,
 )
 from kinetwin.twin.model import Twin
-from kinetwin.twin.splats import read_splats, write_splats
+from kinetwin.twin.splats import write_splats
 
 EXPORTERS: dict[str, Callable[[Twin, list[Link]], bytes]] = {
     "model.urdf": urdf,
@@ -46,14 +44,15 @@ EXPORTERS: dict[str, Callable[[Twin, list[Link]], bytes]] = {
 }
 
 
-def check_twin_output(folder: Path, overwrite: bool) -> list[str]:
-    """Raise unless a twin may be saved here. Returns the files of the twin that it would replace."""
+def check_twin_output(folder: Path, overwrite: bool) -> Manifest | None:
+    """Raise unless a twin may be saved here, and return the description of the one that it would replace."""
+    settle(folder)
     try:
-        old = read_manifest(folder).files()
+        old = read_manifest(folder)
     except NewerFormatError:
         raise
     except InputError:
-        old = []
+        old = None
     check_output(folder, overwrite, "twin", is_that_kind=bool(old))
     return old
 
@@ -61,12 +60,48 @@ def check_twin_output(folder: Path, overwrite: bool) -> list[str]:
 def save_twin(twin: Twin, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write a twin folder with every export, whole or not at all. `overwrite` replaces an earlier twin only.
 
-    A twin that lacks textures or collision pieces gets them from its meshes.
+    A twin that lacks textures or collision pieces gets them from its meshes. Whatever was changed by hand in the
+    earlier twin is kept in a folder `backup-N` inside the new one.
     """
-    outdated = check_twin_output(Path(folder), overwrite)
-    twin = replace(textured(twin), hulls=twin.hulls or collision_pieces(twin, twin.simulation.pieces))
-    with staged(Path(folder), outdated) as new:
-        write_twin(twin, new, EXPORTERS)
+    root = Path(folder)
+    check_twin_output(root, overwrite)
+    twin = textured(twin if twin.hulls else with_collision_pieces(twin))
+    twin = replace(twin, frames=[cut_out(twin, frame) for frame in twin.frames])
+    with locked(root):
+        old = check_twin_output(root, overwrite)  # another command may have been there meanwhile
+        with staged(root, _presumed_ledger(old, root) if old else None) as new:
+            write_twin(twin, new, EXPORTERS)
+
+
+def save_or_rescue(twin: Twin, folder: Path, overwrite: bool) -> None:
+    """Save a twin that took long to make. If that fails, it is saved elsewhere, and the error says where."""
+    try:
+        save_twin(twin, folder, overwrite=overwrite)
+    except (InputError, OSError) as error:
+        for place in folder.absolute().parent, Path(), Path(tempfile.gettempdir()):
+            with suppress(InputError, OSError):
+                rescue = place.absolute() / f"{folder.absolute().name[:40]}-rescued-{os.urandom(3).hex()}"
+                if place.is_dir():
+                    save_twin(twin, rescue)
+                    raise KinetwinError(f"{error}. The twin is saved as {rescue} instead") from None
+        raise
+
+
+def update_twin(folder: Path, change: Callable[[Twin], Twin], output: Path | None, overwrite: bool) -> Twin:
+    """Load a twin, change it, and save it there or as `output`. Other commands on that twin wait their turn."""
+    settle(folder)
+    read_manifest(folder)  # any other folder gets no lock
+    if output:
+        check_twin_output(output, overwrite)
+    with locked(folder):
+        twin = load_twin(folder)
+        # With no record of how they were written, the meshes may have been changed since the pieces were cut.
+        twin = change(twin if (folder / AS_WRITTEN).exists() else replace(twin, hulls={}))
+        if not output:
+            save_twin(twin, folder, overwrite=True)
+    if output:
+        save_twin(twin, output, overwrite=overwrite)
+    return twin
 
 
 def write_twin(twin: Twin, folder: Path, exports: Collection[str]) -> None:
@@ -85,53 +120,17 @@ def write_twin(twin: Twin, folder: Path, exports: Collection[str]) -> None:
         write_splats(folder / "splats.ply", twin.splats)
     for name in exports:
         (folder / name).write_bytes(EXPORTERS[name](twin, links))
-    (folder / "twin.json").write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    (folder / AS_WRITTEN).parent.mkdir()
+    for name in "twin.json", AS_WRITTEN:
+        (folder / name).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    seal(folder)
 
 
-def load_twin(folder: str | os.PathLike[str]) -> Twin:
-    root = Path(folder)
-    manifest = read_manifest(root)
-    origins = {joint.child: joint.origin for joint in manifest.joints}
-
-    def mesh(part: PartRecord, path: str, texture: str | None = None) -> Mesh:
-        try:
-            local = read_mesh(root / path, root / texture if texture else None)
-        except (OSError, ValueError, IndexError) as error:
-            raise InputError(f"{root / path}: the mesh is missing or damaged ({error})") from None
-        return local.moved(transform(translation=origins.get(part.name, 0.0)))
-
-    hulls = {
-        part.name: [hull for path in part.collision if (hull := Hull.around(mesh(part, path).vertices))]
-        for part in manifest.parts
-    }
-    return Twin(
-        {part.name: mesh(part, part.mesh, part.texture) for part in manifest.parts},
-        manifest.joints,
-        manifest.states,
-        np.array(manifest.world_from_model),
-        manifest.is_metric,
-        manifest.settings,
-        read_splats(root / manifest.splats) if manifest.splats else None,
-        Lighting(np.array(manifest.lighting, float)),
-        hulls if any(hulls.values()) else {},
-        manifest.simulation,
-        # People may well delete the frames before they pass a twin on.
-        [_frame(record, root) for record in manifest.frames if (root / record.image).exists()],
-        _camera(manifest.first_camera, np.eye(4)) if manifest.first_camera else None,
-        "shape" in manifest.assumed,
-    )
-
-
-def _frame(record: FrameRecord, root: Path) -> Frame:
-    return Frame(record.state, _camera(record, np.array(record.model_from_camera)), (root / record.image).read_bytes())
-
-
-def _camera(lens: LensRecord, T_world_camera: np.ndarray) -> Camera:
-    return Camera(lens.width, lens.height, lens.fx, lens.fy, lens.cx, lens.cy, T_world_camera)
-
-
-def _lens(camera: Camera) -> dict[str, Any]:
-    return {name: getattr(camera, name) for name in LensRecord.model_fields}
+def _presumed_ledger(manifest: Manifest, folder: Path) -> Ledger:
+    """Any file of a twin that has no ledger may have been changed. Its pictures of the room must not live on."""
+    pictures = {"report.html", *(frame.image for frame in manifest.frames)}
+    paths = [path for path in manifest.files() if is_direct(folder, path)]
+    return {path: (path in pictures and digest(folder / path)) or "" for path in paths}
 
 
 def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manifest:
@@ -142,7 +141,7 @@ def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manife
             mesh=link.mesh_path,
             texture=link.texture_path,
             collision=link.hull_paths,
-            mass_kg=round(link.inertial.mass_kg, 6),
+            mass_kg=float(f"{link.inertial.mass_kg:.7g}"),
         )
         for link in links
     ]
@@ -151,7 +150,8 @@ def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manife
             image=f"frames/{index}.jpg",
             state=frame.state,
             model_from_camera=frame.camera.T_world_camera.tolist(),
-            **_lens(frame.camera),
+            is_cut_out=frame.is_cut_out,
+            **LensRecord.of(frame.camera).model_dump(),
         )
         for index, frame in enumerate(twin.frames)
     ]
@@ -163,11 +163,11 @@ def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manife
         splats="splats.ply" if twin.splats else None,
         joints=twin.joints,
         states=twin.states,
-        first_camera=LensRecord(**_lens(twin.first_camera)) if twin.first_camera else None,
+        first_camera=LensRecord.of(twin.first_camera) if twin.first_camera else None,
         lighting=twin.lighting.form.tolist(),
         frames=frames,
         simulation=twin.simulation,
         exports=list(exports),
         assumed=twin.assumed,
-        settings=twin.settings,
+        settings=portable(twin.settings),
     )

@@ -13,8 +13,8 @@ from kinetwin.cutout.hints import Pick, box_region
 from kinetwin.geometry.rigid import invert
 from kinetwin.kinematics.links import Link, hinted
 from kinetwin.surfaces.lighting import EVEN_LIGHT
-from kinetwin.twin.appearance import film_strip
 from kinetwin.twin.assembly import assemble
+from kinetwin.twin.filmstrip import film_strip
 from kinetwin.twin.finishing import finished, in_given_world, near_origin, upright
 from kinetwin.twin.model import Twin
 from kinetwin.videos.bodies import Surfaces, fused
@@ -63,11 +63,11 @@ def video(recording: str | os.PathLike[str], settings: VideoSettings | None = No
     views = {int(footage.numbers[frame]): view for frame, view in surfaces.sights.of_object().items()}
     twin = replace(
         twin,
-        frames=film_strip(twin, views),
         first_camera=footage.first_camera,
         is_metric=capture.is_metric,
         is_shape_assumed=footage.is_shape_assumed,
     )
+    twin = replace(twin, frames=film_strip(twin, views))
     if not capture.source.has_poses or rig.T_camera_room is not None:  # the first frame then fixes the world
         T_near_world = invert(rig.T_camera_base[0]) @ footage.T_camera_world[0] @ T_near_world
     slack_m = spacing_m + witnesses.tolerance_m / 2

@@ -43,6 +43,12 @@ def read_model(folder: Location) -> dict[str, tuple[Lens, np.ndarray]]:
         }
 
 
+def count_images(folder: Location) -> int:
+    if binary := find(folder, "images.bin"):
+        return int.from_bytes(read_bytes(binary, 8), "little")
+    return (len(_lines(text)) + 1) // 2 if (text := find(folder, "images.txt")) else 0
+
+
 def _lens(file: Location, model: str, width: int, height: int, parameters: Sequence[float]) -> Lens:
     focals, count = _shape(model, file)
     if (

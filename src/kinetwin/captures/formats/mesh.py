@@ -1,15 +1,12 @@
 """A mesh in metres, as most scanning apps export one: GLB, OBJ, or PLY with faces."""
 
-import io
 import re
-from typing import Any
 
 import numpy as np
 
 from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, UP_UNKNOWN_RAD, Capture, Source
-from kinetwin.captures.files import Location, find, folder_of, read_bytes
-from kinetwin.captures.formats.ply import MOST_POINTS, header_of, require_metres
-from kinetwin.captures.pixels import decoding, require_small
+from kinetwin.captures.files import Location
+from kinetwin.captures.formats.ply import header_of, require_metres
 from kinetwin.captures.recording import Y_UP
 from kinetwin.captures.settings import ReadSettings
 from kinetwin.compute import parallel_map
@@ -17,7 +14,7 @@ from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View, cameras_facing
 from kinetwin.surfaces.drawing import blended, visible_faces
-from kinetwin.surfaces.mesh import Mesh, Texture
+from kinetwin.surfaces.mesh import Mesh
 
 NAME, DESCRIPTION = "mesh", "a mesh (GLB, OBJ or PLY)"
 
@@ -31,6 +28,8 @@ def recognise(location: Location) -> list[Location]:
 
 
 def read(file: Location, settings: ReadSettings) -> Capture:
+    from kinetwin.captures.formats.mesh_files import read_pieces  # slow to load
+
     pieces = read_pieces(file)
     whole = Mesh.joined([Mesh(piece.vertices, piece.faces, piece.colours) for piece in pieces])
     points = whole.vertices[whole.faces[:, 0]]
@@ -58,43 +57,3 @@ def read(file: Location, settings: ReadSettings) -> Capture:
     is_y_up = not file.name.lower().endswith(".ply")  # by rule in glTF, and by habit in OBJ
     up = (Y_UP, UP_OF_A_CAMERA_RAD) if is_y_up else (np.array([0.0, 0, 1]), UP_UNKNOWN_RAD)
     return Capture(str(file), views, views, False, *up, Source(NAME))
-
-
-def read_pieces(file: Location) -> list[Mesh]:
-    import trimesh  # slow to load
-
-    class Beside(trimesh.resolvers.ZipResolver):
-        """Materials and textures are found as every other file of a capture is."""
-
-        def get(self, name: str) -> bytes:
-            found = find(folder_of(file), name.strip())
-            if found is None:
-                raise FileNotFoundError(name)
-            return read_bytes(found)
-
-    suffix, data = file.name.lower().rpartition(".")[2], read_bytes(file).removeprefix(b"\xef\xbb\xbf")
-    with decoding(file), np.errstate(all="ignore"):
-        scene = trimesh.load_scene(io.BytesIO(data), file_type=suffix, resolver=Beside({}), process=False)
-        pieces = [
-            _piece(shape, file) for shape in scene.dump() if isinstance(shape, trimesh.Trimesh) and len(shape.faces)
-        ]
-    if not pieces:
-        raise InputError(f"{file}: holds no faces")
-    if (count := sum(len(piece.faces) for piece in pieces)) > MOST_POINTS:
-        raise InputError(f"{file}: {count:,} faces are more than the limit of {MOST_POINTS:,}")
-    return pieces
-
-
-def _piece(shape: Any, file: Location) -> Mesh:
-    vertices, faces, visual = np.array(shape.vertices, float), np.array(shape.faces), shape.visual
-    if not (np.abs(vertices) < 1e8).all() or faces.min() < 0 or faces.max() >= len(vertices):
-        raise ValueError("a vertex is missing or is no number")
-    if visual.kind != "texture":
-        return Mesh(vertices, faces, visual.vertex_colors[:, :3] / 255)
-    plain = np.tile(visual.material.main_color[:3] / 255, (len(vertices), 1))
-    image = getattr(visual.material, "image", None) or getattr(visual.material, "baseColorTexture", None)
-    if image is None or visual.uv is None:
-        return Mesh(vertices, faces, plain)
-    require_small((image.width // 2, image.height // 2), file)  # atlases are larger than frames
-    uv = np.nan_to_num(np.array(visual.uv)[faces, :2], posinf=0, neginf=0) * [1, -1] + [0, 1]
-    return Mesh(vertices, faces, plain, Texture(np.asarray(image.convert("RGB")), uv))

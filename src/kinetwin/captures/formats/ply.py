@@ -1,22 +1,23 @@
-"""A PLY point cloud in metres, with or without colour and normals."""
+"""A PLY point cloud in metres, with or without colour and normals, or a PLY of Gaussian splats."""
 
 import io
 import re
-from typing import Any
 
 import numpy as np
 
 from kinetwin.captures.capture import Capture
 from kinetwin.captures.cloud_views import capture_of_cloud
 from kinetwin.captures.files import Location, read_bytes
+from kinetwin.captures.formats.splat_ply import Columns, is_splats, points_of_splats
 from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import unit
 
-NAME, DESCRIPTION = "point-cloud", "a PLY point cloud"
+NAME, DESCRIPTION = "point-cloud", "a PLY of points or Gaussian splats"
 
 MOST_POINTS = 30_000_000
 _FEWEST_POINTS = 200
+_USED = re.compile(r"n?[xyz]|normal_[xyz]|(diffuse_)?(red|green|blue)|[rgb]|(f_dc|scale|rot)_\d|opacity")
 _PLAUSIBLE_SIZE_M = 0.005, 30.0
 
 
@@ -27,21 +28,26 @@ def recognise(location: Location) -> list[Location]:
 def read(file: Location, settings: ReadSettings) -> Capture:
     from trimesh.exchange.ply import load_ply  # slow to load
 
-    header_of(file)
+    if b"packed_position" in header_of(file):
+        raise InputError(f"{file}: these Gaussian splats are compressed. Export them as a plain PLY")
     data = read_bytes(file)
     try:
         with np.errstate(all="ignore"):
-            cloud: dict[str, Any] = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
-            points = np.asarray(cloud.get("vertices", np.empty((0, 3))), float)
-            colours, normals = (
-                np.asarray(cloud[key], float).reshape(len(points), -1)[:, :3] if cloud.get(key) is not None else None
-                for key in ("vertex_colors", "vertex_normals")
-            )
-        declared = cloud["metadata"]["_ply_raw"]["vertex"]["length"]
+            vertices = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)["metadata"]["_ply_raw"][
+                "vertex"
+            ]
+            wanted = filter(_USED.fullmatch, vertices["properties"]) if vertices["length"] else ()
+            columns = {name: np.ravel(vertices["data"][name]).astype(float) for name in wanted}
+            points = _stacked(columns, "x y z")
     except Exception as error:  # trimesh reports a damaged file with many kinds of error
         raise InputError(f"{file}: the PLY file is damaged or cut off ({error})") from None
-    if len(points) != declared:
-        raise InputError(f"{file}: the PLY file is cut off: it has {len(points)} of its {declared} points")
+    points = np.empty((0, 3)) if points is None else points
+    if len(points) != vertices["length"]:
+        raise InputError(f"{file}: the PLY file is cut off: it has {len(points)} of its {vertices['length']} points")
+    colours = _stacked(columns, "red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
+    normals = _stacked(columns, "nx ny nz", "normal_x normal_y normal_z")
+    if is_splats(columns):  # the normals that trainers write mean nothing
+        (points, colours), normals = points_of_splats(columns, points), None
 
     # Organised clouds mark a missing return with NaN or the origin.
     real = np.flatnonzero((np.abs(points) < 1e8).all(1) & points.any(1))
@@ -56,6 +62,12 @@ def read(file: Location, settings: ReadSettings) -> Capture:
         normals = normals[real]
         normals = unit(normals) if (np.abs(normals) < 1e8).all() and normals.any(1).mean() > 0.9 else None
     return capture_of_cloud(str(file), points[real], colours, normals)
+
+
+def _stacked(columns: Columns, *spellings: str) -> np.ndarray | None:
+    """Return (N, 3) under the first of some sets of names that the file has."""
+    found = (names for names in map(str.split, spellings) if set(names) <= columns.keys())
+    return np.column_stack([columns[name] for name in names]) if (names := next(found, None)) else None
 
 
 def header_of(file: Location) -> bytes:

@@ -1,6 +1,7 @@
 """Polycam's raw export: `keyframes/` with a file per timestamp in each of its folders."""
 
 from kinetwin.captures.files import Location, find, numbered
+from kinetwin.captures.pixels import IMAGE_PATTERN
 from kinetwin.captures.recording import Y_UP, Frame, Recording, require_few, whole_frames
 from kinetwin.captures.records import T_OPENGL_OPENCV, Record, Side, pinhole, pose_of_matrix, read_json, validated
 from kinetwin.captures.settings import ReadSettings
@@ -15,8 +16,8 @@ class _Camera(Record):
     fy: float
     cx: float
     cy: float
-    width: Side
-    height: Side
+    width: Side | None = None
+    height: Side | None = None
     t_00: float
     t_01: float
     t_02: float
@@ -43,7 +44,9 @@ def read(folder: Location, settings: ReadSettings) -> Recording:
     depths, confidences = files("depth", "png"), files("confidence", "png")
     require_few(len(depths), folder)
     # Corrected poses are in a world of their own, so all are taken from one set.
-    raw, corrected = ((files(f"{kind}images", "jpe?g"), files(f"{kind}cameras", "json")) for kind in ("", "corrected_"))
+    raw, corrected = (
+        (files(f"{kind}images", IMAGE_PATTERN), files(f"{kind}cameras", "json")) for kind in ("", "corrected_")
+    )
     counts = [len(images.keys() & cameras.keys() & depths.keys()) for images, cameras in (raw, corrected)]
     images, cameras = corrected if counts[1] and counts[1] >= _LEAST_CORRECTED * counts[0] else raw
 

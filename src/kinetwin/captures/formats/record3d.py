@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from kinetwin.captures.files import Location, find, folder_of, numbered
+from kinetwin.captures.pixels import IMAGE_PATTERN, open_image
 from kinetwin.captures.recording import Y_UP, Frame, Recording, require_few, whole_frames
 from kinetwin.captures.records import (
     T_OPENGL_OPENCV,
@@ -23,8 +24,8 @@ NAME, DESCRIPTION = "record3d", "Record3D (.r3d, or metadata.json with rgb/ and 
 
 
 class _Metadata(Record):
-    w: Side
-    h: Side
+    w: Side | None = None
+    h: Side | None = None
     dw: Side | None = None
     dh: Side | None = None
     K: Matrix3  # by columns
@@ -41,7 +42,7 @@ def read(file: Location, settings: ReadSettings) -> Recording:
     metadata, folder = validated(_Metadata, read_json(file), file), folder_of(file)
     require_few(len(metadata.poses), file)
     packed = find(folder, "rgbd")
-    colours = numbered(packed or find(folder, "rgb"), r"(\d+)\.jpe?g")
+    colours = numbered(packed or find(folder, "rgb"), rf"(\d+)\.{IMAGE_PATTERN}")
     depths = numbered(packed or find(folder, "depth"), r"(\d+)\.(?:depth|exr|png)")
     confidences, per_frame = numbered(packed, r"(\d+)\.conf"), metadata.perFrameIntrinsicCoeffs
 
@@ -57,5 +58,6 @@ def read(file: Location, settings: ReadSettings) -> Recording:
         return Frame(colours[number], depths[number], lens, T, confidence=confidences.get(number))
 
     frames = whole_frames([frame(number) for number in sorted(colours | depths)], file)
-    shape = metadata.dh or metadata.h, metadata.dw or metadata.w
+    width, height = metadata.dw or metadata.w, metadata.dh or metadata.h
+    shape = (height, width) if width and height else open_image(colours[min(colours)]).size[::-1]
     return Recording(str(file), frames, 1.0, Y_UP, depth_shape=shape)

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from kinetwin.captures.files import Location, numbered
+from kinetwin.captures.pixels import IMAGE_PATTERN
 from kinetwin.captures.recording import Y_UP, Frame, Recording, require_few, whole_frames
 from kinetwin.captures.records import T_OPENGL_OPENCV, Matrix3, Record, pinhole, pose_of_matrix, read_json, validated
 from kinetwin.captures.settings import ReadSettings
@@ -25,7 +26,7 @@ def recognise(location: Location) -> list[Location]:
 
 
 def read(folder: Location, settings: ReadSettings) -> Recording:
-    patterns = _CAMERA_FILE, r"frame_(\d+)\.jpe?g", r"depth_(\d+)\.png", r"conf_(\d+)\.png"
+    patterns = _CAMERA_FILE, rf"frame_(\d+)\.{IMAGE_PATTERN}", r"depth_(\d+)\.png", r"conf_(\d+)\.png"
     cameras, colours, depths, confidences = (numbered(folder, pattern) for pattern in patterns)
     require_few(len(colours), folder)
 

@@ -1,9 +1,11 @@
 """Stray Scanner: `odometry.csv`, `rgb.mp4`, `depth/` and `confidence/`."""
 
 import csv
+from functools import cache
 
-from kinetwin.captures.files import Location, find, folder_of, numbered, require
-from kinetwin.captures.recording import Y_UP, Frame, Recording, require_few, whole_frames
+from kinetwin.captures.files import Location, find, find_listed, folder_of, numbered, require
+from kinetwin.captures.pictures import MOVIES
+from kinetwin.captures.recording import Y_UP, Frame, Lens, Recording, require_few, whole_frames
 from kinetwin.captures.records import Record, numbers, pinhole, pose_of_quaternion, read_text, validated
 from kinetwin.captures.settings import ReadSettings
 from kinetwin.errors import InputError
@@ -31,12 +33,17 @@ def recognise(location: Location) -> list[Location]:
 
 
 def read(file: Location, settings: ReadSettings) -> Recording:
-    from kinetwin.captures.video import count_frames  # slow to load
+    from kinetwin.captures.movies import count_frames  # slow to load
 
     folder, rows = folder_of(file), _rows(file)
     depths, confidences = (numbered(find(folder, kind), r"(\d+)\.(?:png|npy)") for kind in ("depth", "confidence"))
-    matrix, video = require(folder, "camera_matrix.csv"), require(folder, "rgb.mp4")
-    shared = numbers(read_text(matrix).replace(",", " ").split(), 9, matrix)[[0, 4, 2, 5]]
+    video = find_listed(folder, "rgb.mp4", MOVIES) or require(folder, "rgb.mp4")
+
+    @cache
+    def shared_lens() -> Lens:
+        matrix = require(folder, "camera_matrix.csv")
+        return pinhole(numbers(read_text(matrix).replace(",", " ").split(), 9, matrix)[[0, 4, 2, 5]], matrix)
+
     # A video that is one frame short has lost its first.
     count, recorded = count_frames(video), 1 + max([*depths, *(row.frame for row in rows)], default=0)
     lost = int(count == recorded - 1)
@@ -46,7 +53,7 @@ def read(file: Location, settings: ReadSettings) -> Recording:
             return f"the {'colour' if row.frame in depths else 'depth'} of frame {row.frame}"
         where, own = f"{file}: frame {row.frame}", [value for value in (row.fx, row.fy, row.cx, row.cy) if value]
         T = pose_of_quaternion([row.qx, row.qy, row.qz, row.qw], [row.x, row.y, row.z], where)
-        lens = pinhole(own, where) if len(own) == 4 else pinhole(shared, matrix)
+        lens = pinhole(own, where) if len(own) == 4 else shared_lens()
         return Frame(row.frame - lost, depths[row.frame], lens, T, confidence=confidences.get(row.frame))
 
     return Recording(str(file), whole_frames([frame(row) for row in rows], file), up=Y_UP, video=video)

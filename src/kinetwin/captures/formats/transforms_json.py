@@ -1,11 +1,12 @@
 """The camera file that nerfstudio and the NeRF-style data sets share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AliasChoices, Field, field_validator
 
 from kinetwin.captures.files import Location
+from kinetwin.captures.pixels import require_small
 from kinetwin.captures.recording import Lens, require_few
 from kinetwin.captures.records import T_OPENGL_OPENCV, Record, Side, pose_of_matrix, read_json, validated
 from kinetwin.errors import InputError
@@ -16,18 +17,25 @@ _Angle = Annotated[float, Field(gt=0.001, lt=3.1)]
 _PINHOLES = "OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL"
 
 
+def _also(*keys: str) -> Any:
+    """Return an optional field that instant-ngp and others may spell another way."""
+    return Field(None, validation_alias=AliasChoices(*keys))
+
+
 class Entry(Record):
     """One frame, with the file's top-level values filled in."""
 
     file_path: str
-    depth_file_path: str | None = None
-    mask_path: str | None = None
+    depth_file_path: str | None = _also("depth_file_path", "depth_path")
+    mask_path: str | None = _also("mask_path", "mask_file_path")
+    integer_depth_scale: float = Field(0.001, gt=0, le=1000)  # metres a unit
     transform_matrix: list[list[float]] | None = None
     camera_model: str = "OPENCV"
-    w: Side | None = None
-    h: Side | None = None
-    fl_x: _Focal | None = None
-    fl_y: _Focal | None = None
+    is_fisheye: bool = False
+    w: Side | None = _also("w", "width")
+    h: Side | None = _also("h", "height")
+    fl_x: _Focal | None = _also("fl_x", "fx")
+    fl_y: _Focal | None = _also("fl_y", "fy")
     cx: _Small | None = None
     cy: _Small | None = None
     camera_angle_x: _Angle | None = None
@@ -38,6 +46,7 @@ class Entry(Record):
     k4: _Small = 0
     p1: _Small = 0
     p2: _Small = 0
+    distortion_params: tuple[_Small, _Small, _Small, _Small, _Small, _Small] | None = None  # the same six
 
     @field_validator("camera_model")
     @classmethod
@@ -48,8 +57,9 @@ class Entry(Record):
 
     @property
     def lens(self) -> Lens:
-        is_fisheye = self.camera_model == "OPENCV_FISHEYE"
-        distortion = (self.k1, self.k2, *((self.k3, self.k4) if is_fisheye else (self.p1, self.p2, self.k3)))
+        is_fisheye = self.is_fisheye or self.camera_model == "OPENCV_FISHEYE"
+        k1, k2, k3, k4, p1, p2 = self.distortion_params or (self.k1, self.k2, self.k3, self.k4, self.p1, self.p2)
+        distortion = (k1, k2, k3, k4) if is_fisheye else (k1, k2, p1, p2, k3)
         angles = self.camera_angle_x, self.camera_angle_y
         return Lens(self.w, self.h, self.fl_x, self.fl_y, self.cx, self.cy, *angles, distortion, is_fisheye)
 
@@ -65,7 +75,8 @@ def read_entries(file: Location) -> list[tuple[Entry, np.ndarray | None]]:
     for index, frame in enumerate(frames):
         where = f"{file}: frame {index}"
         entry = validated(Entry, {key: value for key, value in (document | frame).items() if value is not None}, where)
-        if not (entry.fl_x or entry.camera_angle_x):
+        require_small((entry.w or 1, entry.h or 1), where)
+        if not (entry.fl_x or entry.fl_y or entry.camera_angle_x or entry.camera_angle_y):
             raise InputError(f"{where} has no focal length: give fl_x or camera_angle_x")
         rows = entry.transform_matrix
         entries.append(

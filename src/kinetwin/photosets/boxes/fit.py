@@ -43,7 +43,7 @@ def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
         if T is None:
             raise InputError(
                 f"{album.name}: photo {index + 1} does not line up with the first. Take them all from one place,"
-                " and cut them out without cropping. Or use --prior trellis"
+                " and do not resize them. Or use --prior trellis"
             )
         photos.append(warped(photo, T, album.photos[0]))
     log.info("Finding the object's axes")

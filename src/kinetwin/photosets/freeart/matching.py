@@ -1,5 +1,6 @@
 """Points that two pictures both show. A matcher gives (2, N, 2) pixels, x then y, with centres at whole numbers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -31,10 +32,19 @@ def by_features(network: Any) -> Matcher:
         likeness = patches(first) @ patches(second).T
         there, back = (likeness.argmax(axis).numpy(force=True) for axis in (1, 0))
         own = np.flatnonzero(back[there] == np.arange(len(there)))
-        places = np.stack(np.divmod([own, there[own]], len(first) // patch_px)[::-1], -1)
-        return sharpened(first, second, (places + 0.5) * patch_px - 0.5, patch_px)
+        return _from_cells(first, second, own, there[own], patch_px)
 
     return match
+
+
+def _from_cells(
+    first: np.ndarray, second: np.ndarray, own: np.ndarray, theirs: np.ndarray, cell_px: float
+) -> np.ndarray:
+    """Return the matches between pairs of square cells, which are numbered by rows."""
+    if not len(own):
+        return np.empty((2, 0, 2))
+    places = np.stack(np.divmod([own, theirs], int(len(first) / cell_px + 1e-6))[::-1], -1)
+    return sharpened(first, second, (places + 0.5) * cell_px - 0.5, cell_px)
 
 
 def sharpened(first: np.ndarray, second: np.ndarray, pixels: np.ndarray, reach_px: float) -> np.ndarray:
@@ -57,16 +67,19 @@ def sharpened(first: np.ndarray, second: np.ndarray, pixels: np.ndarray, reach_p
 def by_loftr(name_or_folder: str, device: torch.device) -> Matcher:
     from transformers import AutoModelForKeypointMatching
 
-    network = pretrained(AutoModelForKeypointMatching, name_or_folder, "--matcher", "LoFTR").to(device)
+    network = pretrained(AutoModelForKeypointMatching, name_or_folder, "--matcher", "LoFTR", ["efficientloftr"]).to(
+        device
+    )
 
     @torch.no_grad()
     def match(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         side = len(first) // 32 * 32
         greys = np.array([cv2.resize(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY), (side, side)) for one in (first, second)])
         found = network(torch.tensor(greys / np.float32(255), device=device)[None, :, None].expand(-1, -1, 3, -1, -1))
-        is_sure = (found.matching_scores[0] > _LEAST_SCORE) & (found.matches[0] >= 0)
-        count = int(is_sure.sum(1).min())
-        pixels = torch.stack([own[sure][:count] for own, sure in zip(found.keypoints[0], is_sure, strict=True)])
-        return np.asarray(pixels.numpy(force=True) * len(first))
+        # Each side's keypoints are in the order of the other's cells, so no two belong together. Row 1 of the matches
+        # gives each cell of the first picture its cell in the second.
+        there, scores = (one[0, 1].numpy(force=True) for one in (found.matches, found.matching_scores))
+        own = np.flatnonzero((scores > _LEAST_SCORE) & (there >= 0))
+        return _from_cells(first, second, own, there[own], len(first) / math.isqrt(len(there)))
 
     return match

@@ -24,13 +24,13 @@ from kinetwin.photosets.freeart.matching import Matcher, by_features, by_loftr
 from kinetwin.photosets.freeart.viewpoints import viewpoint
 from kinetwin.photosets.overlay import doubted, overlaid
 from kinetwin.photosets.settings import PhotoSettings
-from kinetwin.photosets.trellis.condition import over_black, tokens
+from kinetwin.photosets.trellis.condition import cropped, over_black, tokens
 from kinetwin.photosets.trellis.flexicubes import extracted
 from kinetwin.photosets.trellis.sparse import Voxels
 from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.surfaces.mesh import Mesh, surfels_on
-from kinetwin.twin.appearance import film_strip
 from kinetwin.twin.assembly import assemble
+from kinetwin.twin.filmstrip import film_strip
 from kinetwin.twin.finishing import finished
 from kinetwin.twin.model import Twin
 from kinetwin.twin.splats import Splats
@@ -64,9 +64,11 @@ def generate(album: Album, settings: PhotoSettings, device: torch.device, rng: n
     stages, checkpoint = settings.stages, _checkpoint(album, settings)
     log.info("Loading TRELLIS")
     trellis = Trellis(*load_pipeline(settings.trellis, device), device)
-    network = pretrained(AutoModel, settings.image_model, "--image-model", "DINOv2")
+    network = pretrained(
+        AutoModel, settings.image_model, "--image-model", "DINOv2", ("dinov2", "dinov2_with_registers")
+    )
     matcher = by_loftr(settings.matcher, device) if settings.matcher else by_features(network)
-    conditions = [tokens(network.to(device), over_black(picture)) for picture in framed(album, stages.disk)]
+    conditions = [tokens(network.to(device), over_black(picture)) for picture in cropped(*framed(album, stages.disk))]
     guide = Guide(trellis, [trellis.flow(one) for one in conditions], stages)
 
     log.info("Generating each state")
@@ -91,7 +93,7 @@ def generate(album: Album, settings: PhotoSettings, device: torch.device, rng: n
         guide.denoised(parts.amax(0), widest, rng).numpy(force=True), parts.numpy(force=True), stages.disk
     )
     meshes, splats, links = _detailed(
-        labels, links, tokens(network, over_black(framed(album, False)[widest])), trellis, rng
+        labels, links, tokens(network, over_black(*cropped(framed(album, False)[widest]))), trellis, rng
     )
     back = np.array([rigid.invert(T) for T in poses_in(links, widest)])
     meshes = [mesh.moved(T) for mesh, T in zip(meshes, back, strict=True)]
@@ -102,9 +104,9 @@ def _checkpoint(album: Album, settings: PhotoSettings) -> Checkpoint | None:
     if not settings.checkpoint:
         return None
     options: list[Any] = [
-        getattr(settings, name) for name in ("seed", "joints", "without", "trellis", "matcher", "steps")
+        getattr(settings, name) for name in ("seed", "joints", "without", "trellis", "image_model", "matcher", "steps")
     ]
-    digest = hashlib.sha256(b"".join([repr(options).encode(), *(photo[..., :3].tobytes() for photo in album.photos)]))
+    digest = hashlib.sha256(b"".join([repr(options).encode(), *(photo.tobytes() for photo in album.photos)]))
     checkpoint = Checkpoint(Path(settings.checkpoint), digest.hexdigest())
     checkpoint.require_usable()
     return checkpoint
@@ -186,12 +188,11 @@ def _twin(
     ]
     views, _, overlap = overlaid(meshes, links, album.photos, cameras)
     twin = assemble(bodies, doubted(links, overlap), spacing_m, np.eye(3)[2], EVEN_LIGHT, splats, settings.faces)
+    twin = replace(twin, is_metric=False, is_shape_assumed=True)
     twin = replace(
         twin,
         frames=film_strip(twin, dict(enumerate(views)), len(views)),
         world_from_model=rigid.invert(cameras[0].T_world_camera) @ twin.world_from_model,
-        first_camera=replace(cameras[0], T_world_camera=np.eye(4)).resized(*album.size),
-        is_metric=False,
-        is_shape_assumed=True,
+        first_camera=album.first_camera(replace(cameras[0], T_world_camera=np.eye(4))),
     )
     return finished(twin, {}, 0, settings)

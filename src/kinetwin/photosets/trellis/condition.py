@@ -13,12 +13,13 @@ from kinetwin.photosets.trellis.layers import layer_norm
 SIDE_PX = 518
 
 
-def cropped(picture: Image.Image) -> Image.Image:
-    """To a square around what is opaque, as the training pictures were."""
-    rows, columns = np.nonzero(np.asarray(picture)[..., 3] > 204)
+def cropped(*pictures: Image.Image) -> list[Image.Image]:
+    """Crop pictures to the square that what is opaque fills to 83%, as in training. They all keep one frame."""
+    size = pictures[0].size
+    rows, columns = np.nonzero(np.max([np.asarray(one.getchannel("A").resize(size)) for one in pictures], axis=0) > 204)
     x, y = (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
     half = int(1.2 * max(np.ptp(columns), np.ptp(rows))) // 2
-    return picture.crop((x - half, y - half, x + half, y + half))
+    return [one.resize(size).crop((x - half, y - half, x + half, y + half)) for one in pictures]
 
 
 def over_black(picture: Image.Image) -> np.ndarray:

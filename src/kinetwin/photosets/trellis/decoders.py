@@ -10,7 +10,8 @@ from torch.nn import functional
 from kinetwin.photosets.trellis.flexicubes import CHANNELS
 from kinetwin.photosets.trellis.layers import FeedForward, SelfAttention, layer_norm, position_embedding
 from kinetwin.photosets.trellis.sparse import SparseConvolution, Voxels
-from kinetwin.twin.splats import SH_0, Splats
+from kinetwin.splats.conventions import SH_0
+from kinetwin.twin.splats import Splats
 
 _GAUSSIAN = {"_xyz": 3, "_features_dc": 3, "_scaling": 3, "_rotation": 4, "_opacity": 1}  # in the outputs' order
 _GROUPS = 32

@@ -1,23 +1,31 @@
 """Reading plain footage once, and keeping its keyframes with their tracks."""
 
+import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
 from kinetwin.captures.files import Location
 from kinetwin.captures.pictures import read_pictures
+from kinetwin.captures.takes import Shot, Takes
 from kinetwin.compute import THREADS, parallel_map
-from kinetwin.errors import InputError
+from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry.views import Camera
 from kinetwin.videos.flow import Look
-from kinetwin.videos.keyframes import Keyframes
-from kinetwin.videos.tracks import Sightings, Tracks
+from kinetwin.videos.keyframes import Keyframe, Keyframes
+from kinetwin.videos.tracks import FEWEST_SIGHTINGS, Sightings, Tracks
+
+log = logging.getLogger(__name__)
 
 MOST_KEYFRAMES, _FEWEST_FRAMES = 150, 8
 _FEWEST_TRACKS = 50
 _MOST_SIDE_PX, _LEAST_SIDE_PX = 720, 64
 _USUAL_FOCAL = 0.85  # of the longer side, for a phone's main camera
+_LEAST_ACROSS = 0.25  # of the tracks, where frames were lost
+
+_Take = list[Keyframe[np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -40,22 +48,36 @@ class Clip:
 
 
 def read_clip(files: list[Location], name: str) -> Clip:
-    keyframes, source, sizes = Keyframes[np.ndarray](MOST_KEYFRAMES), read_pictures(files, _MOST_SIDE_PX), []
-    while batch := list(islice(source, 4 * THREADS)):
-        for _, size in batch:
+    faults, sizes = list[InputError](), list[tuple[int, int]]()
+
+    def pictures() -> Iterator[np.ndarray]:
+        for pixels, size in read_pictures(files, _MOST_SIDE_PX, faults):
             sizes.append(size)
             if size != sizes[0] or min(size) < _LEAST_SIDE_PX:
                 raise InputError(
                     f"{name}: frame {len(sizes) - 1} is {size[0]}x{size[1]}."
                     f" A video's frames are all one size, of at least {_LEAST_SIDE_PX} px a side"
                 )
-        pictures = [pixels for pixels, _ in batch]
-        for number, (picture, look) in enumerate(zip(pictures, parallel_map(Look.plain, pictures), strict=True)):
-            keyframes.add(len(sizes) - len(batch) + number, picture, look)
+            yield pixels
+
+    takes = Takes(faults)
+    kept, lengths = _Take(), list[int]()
+    for length, take in _tracked_takes(takes.split(pictures()), faults):
+        kept = take if length > max(lengths, default=0) else kept
+        lengths.append(length)
     if len(sizes) < _FEWEST_FRAMES:
         raise InputError(f"{name}: a video without depth needs {_FEWEST_FRAMES} frames, and this has {len(sizes)}")
+    if not kept:
+        raise InputError(f"{name}: every frame is blank, so hardly a point can be followed")
+    kept = list(compress(kept, ~takes.faded(np.array([one.number for one in kept]))))
+    if len(lengths) > 1:
+        log.warning(
+            "%s: has a cut or a gap. Using its longest take, frames %d to %d", name, kept[0].number, kept[-1].number
+        )
+    if len(kept) < FEWEST_SIGHTINGS:
+        raise NothingMovedError(f"Nothing moved: {name} shows hardly more than one picture")
 
-    sides = np.array(keyframes.kept[0].content.shape[1::-1])
+    sides = np.array(kept[0].content.shape[1::-1])
     focal = _USUAL_FOCAL * sides.max()
     sightings = [
         Sightings(
@@ -63,11 +85,28 @@ def read_clip(files: list[Location], name: str) -> Clip:
             np.pad((one.pixels + 0.5 - sides / 2) / focal, ((0, 0), (0, 1)), constant_values=1),
             np.tile([1 / focal, np.inf], (len(one.ids), 1)),
         )
-        for one in keyframes.kept
+        for one in kept
     ]
-    pictures, numbers = [one.content for one in keyframes.kept], np.array([one.number for one in keyframes.kept])
     if len(tracks := Tracks.of(sightings)) < _FEWEST_TRACKS:
         raise InputError(
             f"{name}: hardly a point can be followed from frame to frame. Film again, slowly and in good light"
         )
-    return Clip(name, pictures, numbers, len(sizes), sizes[0], tracks)
+    return Clip(
+        name, [one.content for one in kept], np.array([one.number for one in kept]), len(sizes), sizes[0], tracks
+    )
+
+
+def _tracked_takes(shots: Iterator[tuple[int, Shot]], faults: list[InputError]) -> Iterator[tuple[int, _Take]]:
+    """Yield each take's length in shots, and its keyframes. A take also ends at a gap that few tracks get across."""
+    keyframes, count, current = Keyframes[np.ndarray](MOST_KEYFRAMES), 0, 0
+    while batch := list(islice(shots, 4 * THREADS)):
+        for (take, shot), look in zip(batch, parallel_map(lambda one: Look.plain(one[1].pixels), batch), strict=True):
+            before = keyframes.kept.copy()
+            keyframes.add(shot.number, shot.pixels, look)
+            ids = before[-1].ids if before else np.empty(0)
+            if take != current or (faults and np.isin(ids, keyframes.kept[-1].ids).sum() < _LEAST_ACROSS * len(ids)):
+                yield count, before
+                keyframes, count, current = Keyframes(MOST_KEYFRAMES), 0, take
+                keyframes.add(shot.number, shot.pixels, look)
+            count += 1
+    yield count, keyframes.kept

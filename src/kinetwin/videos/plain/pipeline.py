@@ -33,12 +33,12 @@ from kinetwin.videos.plain.guesses import HELD_PITCH_RAD
 from kinetwin.videos.plain.priors import DepthPrior, aligned_depths
 from kinetwin.videos.plain.skin import on_skin, without_arms
 from kinetwin.videos.plain.solution import Solution, solve
-from kinetwin.videos.plain.stereo import Body, stereo_depths, sweep_rad
+from kinetwin.videos.plain.stereo import LEAST_SWEEP_RAD, Body, stereo_depths, sweep_rad
 
 log = logging.getLogger(__name__)
 
 _DISTANCE_M = 1.5  # assumed, from the first camera to the parts
-_LEAST_SWEEP_RAD, _LEAST_STEREO_SHARE = np.radians(30), 0.4  # the second is of the parts' tracks
+_LEAST_STEREO_SHARE = 0.4  # of the parts' tracks
 _STILL_RAD = np.radians(3)
 _DEPTH_SIDE_PX = 320
 _STEREO_TOLERANCE, _PRIOR_TOLERANCE = 0.01, 0.02  # of the depth. Their errors are smooth, and do not show as noise
@@ -129,7 +129,7 @@ def _measured(clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray
     rig, points = solution.rig, extents(solution)
     swept = np.vstack([paths(T, own[::5]).reshape(-1, 3) for T, own in zip(rig.T_base_part[1:], points, strict=True)])
     centre = swept.mean(0)
-    if sweep_rad(rig.T_camera_base, centre) < _LEAST_SWEEP_RAD:
+    if sweep_rad(rig.T_camera_base, centre) < LEAST_SWEEP_RAD:
         return None
     log.info("Measuring depth by stereo")
     still = solution.points(0)

@@ -8,15 +8,14 @@ import numpy as np
 
 from kinetwin.captures.files import contents, open_location
 from kinetwin.captures.pictures import as_people_count
-from kinetwin.captures.pixels import read_depth
-from kinetwin.errors import InputError, needs_extra
+from kinetwin.captures.pixels import DEPTHS, read_depth
+from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.reprojection import places
 from kinetwin.videos.plain.solution import Solution
 
-_NETWORK_SIDE_PX = 392
 _MOST_DOUBT, _FEWEST_POINTS = 0.05, 10
 _FARTHEST = 5  # times the depth of the points
 
@@ -32,9 +31,7 @@ class DepthFolder:
     def __init__(self, folder: Path) -> None:
         self._folder, location = folder, open_location(folder)
         files = contents(location) if location.is_dir() else []
-        self._files = sorted(
-            (one for one in files if one.name.lower().endswith((".png", ".npy", ".exr"))), key=as_people_count
-        )
+        self._files = sorted((one for one in files if one.name.lower().endswith(DEPTHS)), key=as_people_count)
         if not self._files:
             raise InputError(f"--depth {folder}: expected a folder with a .png, .npy or .exr file for each frame")
 
@@ -49,34 +46,12 @@ class DepthFolder:
         return 1 / np.where(depth > 0, depth, np.nan)
 
 
-class DepthNetwork:
-    def __init__(self, name_or_folder: str) -> None:
-        from kinetwin.networks import pretrained  # slow to load
-
-        with needs_extra("depth"):
-            from transformers import AutoModelForDepthEstimation
-
-        self._model = pretrained(AutoModelForDepthEstimation, name_or_folder, "--depth-model", "depth")
-        self._model.requires_grad_(False)
-
-    def require_fit(self, clip: Clip) -> None:
-        """Any picture will do."""
-
-    def nearness(self, clip: Clip, keyframe: int) -> np.ndarray:
-        from kinetwin.networks import network_input
-
-        picture, patch = clip.pictures[keyframe], getattr(self._model.config, "patch_size", 32)
-        sides = np.array(picture.shape[1::-1]) * _NETWORK_SIDE_PX / max(picture.shape)
-        pixels = cv2.resize(
-            picture, (patch * np.ceil(sides / patch)).astype(int).tolist(), interpolation=cv2.INTER_AREA
-        )
-        values: np.ndarray = self._model(pixel_values=network_input(pixels[None])).predicted_depth[0].numpy()
-        is_metric = getattr(self._model.config, "depth_estimation_type", "") == "metric"
-        return 1 / np.maximum(values, 1e-6) if is_metric else values
-
-
 def depth_prior(folder: str, model: str) -> DepthPrior | None:
-    return DepthFolder(Path(folder)) if folder else DepthNetwork(model) if model else None
+    if model:
+        from kinetwin.videos.plain.depth_network import DepthNetwork  # slow to load
+
+        return DepthNetwork(model)
+    return DepthFolder(Path(folder)) if folder else None
 
 
 def aligned_depths(prior: DepthPrior, clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses
 from kinetwin.geometry.views import Camera
 
+LEAST_SWEEP_RAD = np.radians(30)  # round the object, for its shape to be measured
 _BASELINES_RAD, _LEAST_BASELINE_RAD = np.radians([3.5, 8]), np.radians(1.5)
 _WINDOW = 5, 5
 _STEP_PX, _MOST_PLANES = 0.9, 96
