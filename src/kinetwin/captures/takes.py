@@ -11,7 +11,8 @@ import numpy as np
 from kinetwin.geometry.images import reduced_size
 
 _SIDE_PX, _LEAST_SIDE_PX = 160, 32
-_BLANK_LEVELS, _NOISE_LEVELS = 2, 8  # of 255: the spread of a blank frame, and the most by which a repeat differs
+_BLANK_LEVELS, _NOISE_LEVELS = 2, 16  # of 255: the spread of a blank frame, and the most by which a repeat differs
+_REPEAT = 0.15  # of the difference between the two frames before
 _CONTRAST, _UNLIKE = 40, 15  # the spread that every frame is brought to, and a difference that counts there
 _LEAST_JUMP, _JUMP_RATIO = 0.15, 4  # of the picture, and times the usual change
 _AROUND = 7  # frames on either side that say what is usual. A glitch is no longer than this
@@ -60,15 +61,18 @@ class Takes:
         return np.asarray(is_faded[numbers])
 
     def _shots(self, pictures: Iterable[np.ndarray]) -> Iterator[Shot]:
-        last_small, last_grey = None, None
+        last_small, last_grey, last_step = None, None, 0
         for number, pixels in enumerate(pictures):
             size = np.maximum(reduced_size((pixels.shape[1], pixels.shape[0]), _SIDE_PX), _LEAST_SIDE_PX).tolist()
             small = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
             self.contrasts.append(contrast := float(small.std()))
             if contrast < _BLANK_LEVELS:
                 continue
-            if last_small is not None and cv2.absdiff(small, last_small).max() < _NOISE_LEVELS:
-                continue
+            if last_small is not None:
+                # A scene comes to rest by degrees, and is then worth seeing. A repeat stops dead.
+                if (step := int(cv2.absdiff(small, last_small).max())) <= min(_NOISE_LEVELS, _REPEAT * last_step):
+                    continue
+                last_step = step
             grey = np.clip(128 + _CONTRAST / contrast * (small - small.mean()), 0, 255).astype(np.uint8)
             yield Shot(number, pixels, grey, 0 if last_grey is None else self._change(last_grey, grey))
             last_small, last_grey = small, grey
