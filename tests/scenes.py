@@ -12,10 +12,10 @@ from kinetwin.evaluation.joints import compare_joints
 from kinetwin.evaluation.pairing import Pairing
 from kinetwin.geometry import rigid
 from kinetwin.outputs.ledger import RECORDS
+from kinetwin.storage.manifest import read_manifest
 from kinetwin.synthetic.recording import choose_states, record
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.twin import finishing
-from kinetwin.twin.manifest import read_manifest
 
 FAST = kinetwin.ScanSettings(fast=True)
 ODD_NAME = '<b>&"1 tür'

@@ -18,7 +18,7 @@ from kinetwin import InputError, KinetwinError
 from kinetwin.cli import main
 from kinetwin.outputs import staging
 from kinetwin.outputs.ledger import seal
-from kinetwin.twin import store
+from kinetwin.storage import saving
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and Linux's exchange of folders"),
@@ -68,7 +68,7 @@ def without_records(folder):
 @pytest.mark.parametrize("older", ["none", "exchanged", "merged in place"])
 def test_kill_9_before_each_step_on_the_disk(lamp, saved, tmp_path, monkeypatch, older):
     old, new = ({path: data for path, data in one.items() if str(path) in ("twin.json", "model.urdf")} for one in saved)
-    monkeypatch.setattr(store, "write_twin", lambda twin, folder, exports: lay_out(folder, new))
+    monkeypatch.setattr(saving, "write_twin", lambda twin, folder, exports: lay_out(folder, new))
     if older == "merged in place":
         monkeypatch.setattr(staging, "_exchange", refuse)
     mine = {} if older == "none" else {Path("notes.txt"): b"mine"}
@@ -115,7 +115,7 @@ def test_the_usdz_is_never_cut_short_by_a_full_scratch_disk(lamp, saved, share):
 
     def export():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-        store.EXPORTERS["model.usdz"](lamp, store.links_of(lamp))
+        saving.EXPORTERS["model.usdz"](lamp, saving.links_of(lamp))
 
     assert in_a_child(export) == 1
 
@@ -163,7 +163,7 @@ def test_two_commands_on_one_twin_take_turns(lamp, tmp_path):
 def test_a_twin_whose_output_was_taken_meanwhile_is_saved_beside_it(lamp, tmp_path):
     lay_out(tmp_path / "twin", {Path("thesis.txt"): b"mine"})
     with pytest.raises(KinetwinError, match="is saved as") as caught:
-        store.save_or_rescue(lamp, tmp_path / "twin", False)
+        saving.save_or_rescue(lamp, tmp_path / "twin", False)
     (rescued,) = tmp_path.glob("twin-rescued-*")
     assert str(rescued) in str(caught.value)
     assert_whole(rescued)
@@ -173,4 +173,4 @@ def test_a_twin_whose_output_was_taken_meanwhile_is_saved_beside_it(lamp, tmp_pa
 def test_an_output_that_cannot_be_made_is_refused_at_once(tmp_path, path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="cannot be written"):
-        store.check_twin_output(tmp_path / path, False)
+        saving.check_twin_output(tmp_path / path, False)

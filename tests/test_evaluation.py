@@ -18,10 +18,10 @@ from kinetwin.evaluation.joints import compare_joints, line_gap
 from kinetwin.evaluation.pairing import Pairing
 from kinetwin.evaluation.perceptual import ClipSimilarity, Lpips
 from kinetwin.geometry import rigid
+from kinetwin.model.twin import Twin
+from kinetwin.storage.saving import write_twin
 from kinetwin.synthetic import objects
 from kinetwin.twin import editing
-from kinetwin.twin.model import Twin
-from kinetwin.twin.store import write_twin
 
 PICTURES = np.random.default_rng(0).uniform(0.2, 0.8, (2, 2, 64, 64, 3)).astype(np.float32)
 

@@ -25,8 +25,8 @@ from scenes import ODD_NAME
 from scipy.spatial.transform import Rotation
 
 from kinetwin import load_twin, save_twin
-from kinetwin.exports.links import identifiers
 from kinetwin.geometry.rigid import invert, transform
+from kinetwin.model.names import identifiers
 from kinetwin.twin.editing import dropped, renamed, with_limits, with_simulation
 
 

@@ -24,9 +24,9 @@ from kinetwin.photosets.freeart.optimisation import Guide, optimise, started
 from kinetwin.photosets.freeart.start import States, matched
 from kinetwin.photosets.settings import Stages
 from kinetwin.photosets.trellis.sampler import Sampler
+from kinetwin.splats.record import Splats
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
-from kinetwin.twin.splats import Splats
 
 SIDE, SIZE = 32, 0.56
 POINTS = centres(SIDE).double().numpy()

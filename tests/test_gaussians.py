@@ -15,9 +15,9 @@ from kinetwin.splats.gaussians import Gaussians, Shares
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target, ssim
 from kinetwin.splats.quaternions import rotation_matrices
+from kinetwin.storage.splats import read_splats, write_splats
 from kinetwin.surfaces.drawing import draw
 from kinetwin.synthetic.objects import box
-from kinetwin.twin.splats import read_splats, write_splats
 
 CPU = torch.device("cpu")
 BLOCK = box((-0.1, 0.1), (-0.1, 0.1), (-0.1, 0.1), (0.2, 0.5, 0.8))

@@ -11,7 +11,7 @@ from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.choice import fit_both_types
 from kinetwin.kinematics.fitting import Term, fit, narrowing
 from kinetwin.kinematics.motion import FreeMotion, JointMotion, nearest_joint_motion
-from kinetwin.kinematics.track import Track
+from kinetwin.kinematics.sweep import Sweep
 from kinetwin.surfaces.drawing import draw
 from kinetwin.synthetic.objects import box
 
@@ -50,7 +50,7 @@ def test_a_motion_is_recovered_from_its_transform(motion):
 @given(motions())
 def test_a_body_stays_on_its_track(motion):
     points = np.random.default_rng(0).random((50, 3))
-    assert Track(motion, points, 0.01).cells_away(rigid.apply(motion.T, points)).max() < 1.5
+    assert Sweep(motion, points, 0.01).cells_away(rigid.apply(motion.T, points)).max() < 1.5
 
 
 @pytest.mark.parametrize(

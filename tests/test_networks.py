@@ -12,7 +12,7 @@ import transformers as hf
 from kinetwin import InputError
 from kinetwin.photosets.freeart import matching
 from kinetwin.segmentation import Segmenter
-from kinetwin.videos.plain.depth_network import DepthNetwork
+from kinetwin.videos.plain.shape.depth_network import DepthNetwork
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 16}
 NECK = {"neck_hidden_sizes": [4] * 4, "fusion_hidden_size": 8}

@@ -15,29 +15,29 @@ from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.trajectories import at_rest, paths
 from kinetwin.geometry.views import Camera, View
 from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.registration.overlap import depth_maps
+from kinetwin.solver.terms.reprojection import Projection
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
 from kinetwin.synthetic.filming import mottled
-from kinetwin.videos.evidence import Witnesses
-from kinetwin.videos.plain.boxes import assumed_shapes
+from kinetwin.tracking.tracks import Keypoints, Tracks
+from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.plain.clip import Clip
-from kinetwin.videos.plain.contest import contested
-from kinetwin.videos.plain.groups import Group
-from kinetwin.videos.plain.guesses import Guess
-from kinetwin.videos.plain.outlines import edged
-from kinetwin.videos.plain.pipeline import _mechanism
-from kinetwin.videos.plain.reprojection import Sight
-from kinetwin.videos.plain.selection import chosen
+from kinetwin.videos.plain.motion.contest import contested
+from kinetwin.videos.plain.motion.groups import Group
+from kinetwin.videos.plain.motion.guesses import Guess
+from kinetwin.videos.plain.motion.selection import chosen
+from kinetwin.videos.plain.motion.solution import Solution, solve
+from kinetwin.videos.plain.motion.splicing import _offset
+from kinetwin.videos.plain.motion.support import support
+from kinetwin.videos.plain.pipeline import _estimate
+from kinetwin.videos.plain.shape.boxes import assumed_shapes
+from kinetwin.videos.plain.shape.outlines import edged
 from kinetwin.videos.plain.skin import is_skin, without_arms
-from kinetwin.videos.plain.solution import Solution, solve
-from kinetwin.videos.plain.splicing import _offset
-from kinetwin.videos.plain.support import support
-from kinetwin.videos.rig import Rig
-from kinetwin.videos.tracks import Sightings, Tracks
 
 
 def test_a_door_that_turns_its_other_face_goes_on_from_where_it_was():
@@ -99,11 +99,11 @@ def test_a_drawer_whose_tracks_begin_half_way_out_is_followed_back_by_depth(pass
     values, drawer = np.array([state[joint.name] for state in truth.states]), truth.parts[joint.child].surfels(600, rng)
     front = drawer.points[(drawer.normals[:, 0] > 0.9) & (drawer.points[:, 0] > np.quantile(drawer.points[:, 0], 0.7))]
     rays = [own / own[:, 2:] for own in paths(cameras @ slide.at_each(values), front)]
-    tracks = Tracks.of([Sightings(np.arange(len(own)), own, np.full((len(own), 2), 1 / 300)) for own in rays])
+    tracks = Tracks.of([Keypoints(np.arange(len(own)), own, np.full((len(own), 2), 1 / 300)) for own in rays])
     tracks, link = tracks.in_frames(np.arange(20, 40), False), Link(0, slide, np.maximum(values - values[20], 0), None)
-    solution = Solution(Rig(cameras, [link]), 1.0, [tracks, tracks], [1.0, 1.0])
-    witnesses = Witnesses(depth_maps([view.at(np.eye(4)) for view in views]), cameras, 0.01)
-    assert _mechanism(solution, witnesses).rig.links[0].travels == pytest.approx(values, abs=0.02)
+    solution = Solution(Mechanism(cameras, [link]), 1.0, [tracks, tracks], [1.0, 1.0])
+    depths = DepthFrames(depth_maps([view.at(np.eye(4)) for view in views]), cameras, 0.01)
+    assert _estimate(solution, depths).mechanism.links[0].travels == pytest.approx(values, abs=0.02)
 
 
 def test_depth_from_elsewhere_is_used_whatever_its_unit(passing, tmp_path):
@@ -137,11 +137,11 @@ def test_assumed_boxes_fit_a_lid_beyond_its_tracks_and_the_base_that_it_shuts_on
     views, (joint,) = filmed(truth, room=True, moves_camera=False), truth.joints
     T, values = rigid.invert(views[0].camera.T_world_camera), np.array([state[joint.name] for state in truth.states])
     hinge = JointMotion("revolute", np.array(joint.axis), np.array(joint.origin), 0).moved(T)
-    rig, wanted = Rig(at_rest(12), [Link(0, hinge, values - values[0], None)]), truth.posed(truth.states[0])
+    mechanism, wanted = Mechanism(at_rest(12), [Link(0, hinge, values - values[0], None)]), truth.posed(truth.states[0])
     points = rigid.apply(T, wanted["lid"].vertices[np.abs(wanted["lid"].vertices[:, 1]) < 0.11])
     camera = views[0].at(np.eye(4)).camera.resized(320, 320)
     for found, true in zip(
-        assumed_shapes(rig, [points], [view.detail for view in views], camera), wanted.values(), strict=True
+        assumed_shapes(mechanism, [points], [view.detail for view in views], camera), wanted.values(), strict=True
     ):
         corners = rigid.apply(rigid.invert(T), found.vertices)
         for end in np.min, np.max:
@@ -155,9 +155,9 @@ def test_a_thick_lid_with_tracks_on_its_top_alone_is_level_and_stays_on_its_base
     camera = Camera(320, 320, 320, 320, 160, 160, rigid.look_at(np.array([0.5, 0.45, 0.55]), np.array([0, 0, 0.12])))
     pictures = [draw(Mesh.joined([floor, true[0], true[1].moved(T)]), camera).colour for T in hinge.at_each(travels)]
     T = rigid.invert(camera.T_world_camera)
-    rig, top = Rig(at_rest(12), [Link(0, hinge.moved(T), travels, None)]), true[1].vertices[:, 2] > 0.169
+    mechanism, top = Mechanism(at_rest(12), [Link(0, hinge.moved(T), travels, None)]), true[1].vertices[:, 2] > 0.169
     shapes = assumed_shapes(
-        rig, [rigid.apply(T, true[1].vertices[top])], pictures, replace(camera, T_world_camera=np.eye(4))
+        mechanism, [rigid.apply(T, true[1].vertices[top])], pictures, replace(camera, T_world_camera=np.eye(4))
     )
     for found, wanted in zip(shapes, true, strict=True):
         for end in np.min, np.max:
@@ -175,23 +175,23 @@ def test_an_edge_does_not_run_on_beyond_the_picture():
 def test_what_has_tracks_all_round_its_axis_is_round_whatever_else_turns_with_it():
     rng, hinge = np.random.default_rng(0), JointMotion("revolute", np.array([0.0, 1, 0]), np.array([0.0, 0, 1]), 0)
     points = np.vstack([0.2 * rigid.unit(rng.normal(size=(600, 3))), rng.normal([0.26, 0, 0], 0.01, (50, 3))])
-    rig = Rig(at_rest(2), [Link(0, hinge, np.array([0.0, 6]), None)])
-    _, globe = assumed_shapes(rig, [points + hinge.pivot], [], None)
+    mechanism = Mechanism(at_rest(2), [Link(0, hinge, np.array([0.0, 6]), None)])
+    _, globe = assumed_shapes(mechanism, [points + hinge.pivot], [], None)
     assert rigid.length(globe.vertices - hinge.pivot) == pytest.approx(0.2, abs=0.015)
 
 
 LID = JointMotion("revolute", np.array([1.0, 0, 0]), np.array([0, 0.15, 1]), 0)
-STILL = Sight(at_rest(40), 1.0, 1.0)
+STILL = Projection(at_rest(40), 1.0, 1.0)
 
 
 def carried(points, guess, life=40):
     """Faultless tracks, each cut into pieces of so many keyframes."""
     return Tracks.of(
         [
-            Sightings(
+            Keypoints(
                 np.arange(len(own)) + len(own) * (frame // life), own / own[:, 2:], np.full((len(own), 2), 1 / 500)
             )
-            for frame, own in enumerate(paths(guess.sight(STILL).poses, points))
+            for frame, own in enumerate(paths(guess.projection(STILL).poses, points))
         ]
     )
 
@@ -199,7 +199,7 @@ def carried(points, guess, life=40):
 def test_a_lid_wins_its_corner_back_from_the_slide_that_a_forearm_suggests():
     rng, turn = np.random.default_rng(0), Guess(LID, np.linspace(0, 1.4, 40))
     left, right = (rng.normal([x, -0.1, 1], [0.003, 0.001, 0.001], (12, 3)) for x in (0, 0.25))
-    corner = paths(turn.sight(STILL).poses, left.mean(0)[None])[:, 0]
+    corner = paths(turn.projection(STILL).poses, left.mean(0)[None])[:, 0]
     drop = Guess(JointMotion("prismatic", np.array([0.0, 1, 0]), corner[0], 0), corner[:, 1] / corner[:, 2] + 0.1)
     arm = carried(rng.uniform([-0.5, -0.3, 1], [-0.3, -0.2, 1], (30, 3)), drop, life=6)
     slide = Group(Tracks.joined([carried(left, turn), arm]), drop, turn, 0.3, STILL)
@@ -237,9 +237,11 @@ def solved(truth):
         rays = seen.points / seen.points[:, 2:] + rng.normal(0, 0.2 / 340, seen.points.shape) * [1, 1, 0]
         ids = np.flatnonzero((rigid.dot(rigid.unit(rays), seen.normals) < -0.15) & (np.abs(rays[:, :2]).max(1) < 0.58))
         lives = len(seen) * ((frame + ids) // 35)  # each is lost and seeded again, in its turn
-        sightings.append(Sightings(ids + lives, rays[ids], np.tile([1 / 340, np.inf], (len(ids), 1))))
+        sightings.append(Keypoints(ids + lives, rays[ids], np.tile([1 / 340, np.inf], (len(ids), 1))))
     count, grey = len(cameras), np.full((400, 400, 3), 128, np.uint8)
-    return solve(Clip("", [grey] * count, np.arange(count), count, (400, 400), Tracks.of(sightings)), 8, rng).rig.links
+    return solve(
+        Clip("", [grey] * count, np.arange(count), count, (400, 400), Tracks.of(sightings)), 8, rng
+    ).mechanism.links
 
 
 def test_a_lid_that_shows_each_face_in_turn_has_one_even_turn():

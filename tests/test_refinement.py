@@ -14,7 +14,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
-from kinetwin.scans.mechanism import Mechanism
+from kinetwin.scans.estimate import ScanEstimate
 from kinetwin.scans.pipeline import find_mechanism
 from kinetwin.scans.refinement.collisions import collision_weights, without_collisions
 from kinetwin.scans.refinement.fields import Fields
@@ -42,9 +42,9 @@ def drawers(tmp_path_factory):
     return find_mechanism(captures, kinetwin.ScanSettings(), np.random.default_rng(0))
 
 
-def refined(mechanism, captures, states, **stages):
+def refined(estimate, captures, states, **stages):
     return refine(
-        mechanism,
+        estimate,
         captures,
         states,
         EVEN_LIGHT,
@@ -54,38 +54,38 @@ def refined(mechanism, captures, states, **stages):
     )[0]
 
 
-def travels(mechanism):
-    return sorted(abs(link.travels[1]) for link in mechanism.links)
+def travels(estimate):
+    return sorted(abs(link.travels[1]) for link in estimate.links)
 
 
 def test_a_part_found_twice_is_merged_and_its_close_neighbour_is_not(drawers):
-    mechanism, captures, states = drawers
-    link, labels = mechanism.links[0], [own.copy() for own in mechanism.labels]
+    estimate, captures, states = drawers
+    link, labels = estimate.links[0], [own.copy() for own in estimate.labels]
     sideways = np.cross(link.joint.axis, [0, 0, 1])
     for own, state in zip(labels, states, strict=True):
         own[(own == 1) & ((state.surfels.points - link.joint.pivot) @ sideways > 0)] = 3
-    split = Mechanism([*mechanism.links, replace(link, travels=link.travels * 1.001)], labels, [*mechanism.fits, None])
+    split = ScanEstimate([*estimate.links, replace(link, travels=link.travels * 1.001)], labels, [*estimate.fits, None])
     assert travels(refined(split, captures, states, last_refinement=False)) == pytest.approx([0.15, 0.165], abs=5e-4)
     assert len(refined(split, captures, states, adaptation=False, merging=False, last_refinement=False).links) == 3
 
 
 def test_rendering_pulls_a_joint_that_is_off_towards_the_data(drawers):
-    mechanism, captures, states = drawers
-    off = replace(mechanism, links=[replace(link, travels=link.travels * 0.97) for link in mechanism.links])
+    estimate, captures, states = drawers
+    off = replace(estimate, links=[replace(link, travels=link.travels * 0.97) for link in estimate.links])
     assert travels(refined(off, captures, states)) == pytest.approx([0.15, 0.165], abs=0.002)
 
 
 def test_the_judge_takes_a_better_joint_and_refuses_a_worse(drawers):
-    mechanism, _, states = drawers
-    good, bad = mechanism.links, [replace(link, travels=link.travels * 1.01) for link in mechanism.links]
-    kept = Judge(mechanism, states, np.random.default_rng(0)).better([good[0], bad[1]], [bad[0], good[1]])
+    estimate, _, states = drawers
+    good, bad = estimate.links, [replace(link, travels=link.travels * 1.01) for link in estimate.links]
+    kept = Judge(estimate, states, np.random.default_rng(0)).better([good[0], bad[1]], [bad[0], good[1]])
     assert kept[0] is good[0] and kept[1] is good[1]
 
 
 def test_fields_start_as_geometry_left_them_and_only_where_it_is_in_doubt(drawers):
-    mechanism, _, states = drawers
-    seeds = seeds_of(mechanism, states, EVEN_LIGHT)
-    doubt = Fields(seeds, mechanism.links, states, 0.5, CPU)
+    estimate, _, states = drawers
+    seeds = seeds_of(estimate, states, EVEN_LIGHT)
+    doubt = Fields(seeds, estimate.links, states, 0.5, CPU)
     probabilities = doubt.shares().probabilities.detach().numpy()
     assert 0 < len(doubt.members) < 0.1 * len(seeds.parts)
     assert np.allclose(probabilities.sum(1), 1)

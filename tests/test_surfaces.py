@@ -10,7 +10,7 @@ from kinetwin.geometry.rigid import look_at, turn_about, unit
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import Camera, cameras_facing
 from kinetwin.splats.gaussians import Gaussians
-from kinetwin.surfaces.baking import Sighting, baked
+from kinetwin.surfaces.baking import PosedViews, baked
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.fusion import fuse
 from kinetwin.surfaces.lighting import Lighting, fit_lighting
@@ -76,7 +76,7 @@ def test_a_texture_shows_a_pattern_finer_than_the_mesh_and_not_what_hid_it():
         draw(Mesh.joined([block, patch, hand]).moved(TILT), replace(c, T_world_camera=TILT @ c.T_world_camera))
         for c in cameras
     ]
-    painted = baked(block, 0.002, [Sighting(TILT, views)], 0.003)
+    painted = baked(block, 0.002, [PosedViews(TILT, views)], 0.003)
     wanted, found = (draw(mesh, cameras[2]).colour / 255 for mesh in (Mesh.joined([block, patch]), painted))
     assert np.mean((wanted[..., 2] > wanted[..., 0]) != (found[..., 2] > found[..., 0])) < 0.003
     assert not np.any(found[..., 1] > found[..., [0, 2]].max(2))

@@ -12,25 +12,25 @@ from kinetwin.geometry import rigid, trajectories
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link, from_first_state, link_poses
+from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.tree import Support
+from kinetwin.solver.terms.reprojection import Projection, ray_equations, triangulated
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.objects import box
-from kinetwin.videos.bases import Basis, find_bases
-from kinetwin.videos.bouts import split_at_rests
-from kinetwin.videos.drawers import _Outline
-from kinetwin.videos.flow import Follower, Look
-from kinetwin.videos.ghosts import without_ghosts
-from kinetwin.videos.joints import fit_both_types, typical_misfit
-from kinetwin.videos.keyframes import Keyframes
-from kinetwin.videos.parts import linked_stretch
-from kinetwin.videos.plain.cameras import find_cameras
-from kinetwin.videos.plain.reprojection import Sight, places, ray_equations
-from kinetwin.videos.rig import Rig
-from kinetwin.videos.siblings import with_slides_parallel
-from kinetwin.videos.sights import Sights
-from kinetwin.videos.tracks import Sightings, Tracks
+from kinetwin.tracking.flow import Follower, Look
+from kinetwin.tracking.keyframes import Keyframes
+from kinetwin.tracking.tracks import Keypoints, Tracks
+from kinetwin.videos.fusion.drawers import _Outline
+from kinetwin.videos.fusion.ghosts import without_ghosts
+from kinetwin.videos.fusion.part_maps import PartMaps
+from kinetwin.videos.plain.motion.cameras import find_cameras
+from kinetwin.videos.proposals.bases import Basis, find_bases
+from kinetwin.videos.proposals.bouts import split_at_rests
+from kinetwin.videos.proposals.joints import fit_both_types, typical_misfit
+from kinetwin.videos.proposals.siblings import with_slides_parallel
+from kinetwin.videos.structure.parts import linked_stretch
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
 TYPES = pytest.mark.parametrize("joint_type", ["revolute", "prismatic"])
@@ -53,7 +53,7 @@ def orbit(count):
 
 
 def tracks_of(seen, error):
-    return Tracks.of([Sightings(np.arange(len(one)), one, np.full((len(one), 2), error)) for one in seen])
+    return Tracks.of([Keypoints(np.arange(len(one)), one, np.full((len(one), 2), error)) for one in seen])
 
 
 @SEEDS
@@ -117,7 +117,7 @@ def test_two_bouts_are_one_part_only_if_the_same_tracks_move_in_both(lasts, coun
     seen = np.where(np.arange(40) < 20, frames[:, None] < 35, frames[:, None] > 25) | lasts
     tracks = Tracks.of(
         [
-            Sightings(np.flatnonzero(own), path[own], np.full((own.sum(), 2), 0.002))
+            Keypoints(np.flatnonzero(own), path[own], np.full((own.sum(), 2), 0.002))
             for own, path in zip(seen, trajectories.paths(poses, points), strict=True)
         ]
     )
@@ -130,11 +130,11 @@ def test_two_bouts_are_one_part_only_if_the_same_tracks_move_in_both(lasts, coun
 def test_a_slide_takes_the_axis_of_a_better_seen_sibling_unless_its_tracks_say_otherwise(is_fanned):
     rng, axes = np.random.default_rng(0), np.array([[1.0, 0, 0], rigid.unit(np.array([-1, 0.08, 0]))])
     links = [Link(0, JointMotion("prismatic", axis, np.zeros(3), 0), np.linspace(0, 0.3, 10), None) for axis in axes]
-    rig = Rig(orbit(10), links)
+    mechanism = Mechanism(orbit(10), links)
     truth = (
-        rig
+        mechanism
         if is_fanned
-        else Rig(orbit(10), [links[0], replace(links[1], joint=replace(links[1].joint, axis=-axes[0]))])
+        else Mechanism(orbit(10), [links[0], replace(links[1], joint=replace(links[1].joint, axis=-axes[0]))])
     )
     tracks = [
         tracks_of(
@@ -142,7 +142,7 @@ def test_a_slide_takes_the_axis_of_a_better_seen_sibling_unless_its_tracks_say_o
         )
         for poses, count in zip(truth.poses, (50, 50, 8), strict=True)
     ]
-    found = with_slides_parallel(rig, tracks, lambda part, poses: typical_misfit(tracks[part], poses))
+    found = with_slides_parallel(mechanism, tracks, lambda part, poses: typical_misfit(tracks[part], poses))
     np.testing.assert_allclose(found.poses, truth.poses, atol=1e-9)
 
 
@@ -161,11 +161,11 @@ def test_the_base_keeps_no_copy_of_a_door_at_rest_but_the_rim_just_behind_it():
     camera = Camera(200, 200, 300, 300, 100, 100, rigid.look_at(np.array([1.5, 0.3, 0.3]), np.array([0, 0.2, 0.2])))
     link = Link(0, hinge, np.array([0, 0, 1.5, 1.5]), None)
     views = dict(enumerate(draw(Mesh.joined([wall, rim, door.moved(T)]), camera) for T in hinge.at_each(link.travels)))
-    rig = Rig(np.array([rigid.invert(camera.T_world_camera)] * 4), [link])
-    sights = Sights(rig, views, {frame: np.where(view.keep, 0, -2) for frame, view in views.items()})
+    mechanism = Mechanism(np.array([rigid.invert(camera.T_world_camera)] * 4), [link])
+    part_maps = PartMaps(mechanism, views, {frame: np.where(view.keep, 0, -2) for frame, view in views.items()})
     surfels = [surfels_on(mesh, 0.01) for mesh in (wall, rim, door)]
     base = Surfels.joined([one[one.normals[:, 0] > 0.9] for one in surfels])
-    x, _, z = without_ghosts(sights, [base, surfels[2]], 0.012).points.T
+    x, _, z = without_ghosts(part_maps, [base, surfels[2]], 0.012).points.T
     assert np.sum((x > 0) & (z > 0.12)) < 0.08 * np.sum(base.points[:, 0] > 0)
     assert np.sum(x < 0) > 0.97 * np.sum(base.points[:, 0] < 0)
 
@@ -218,9 +218,11 @@ def test_the_slope_of_the_reprojection_cost_is_its_gradient(seed):
     twists, zoom = rng.normal(size=(6, 6)), 0.7
 
     def cost(step):
-        return places(tracks, Sight(trajectories.twisted(cameras, step * twists), np.exp(step * zoom), 0.45)).cost
+        return triangulated(
+            tracks, Projection(trajectories.twisted(cameras, step * twists), np.exp(step * zoom), 0.45)
+        ).cost
 
-    gradient = ray_equations(tracks, Sight(cameras, 1.0, 0.45))[1]
+    gradient = ray_equations(tracks, Projection(cameras, 1.0, 0.45))[1]
     assert (cost(1e-8) - cost(-1e-8)) / 4e-8 == pytest.approx(
         np.sum(gradient[:, :6] * twists) + zoom * gradient[:, 6].sum(), rel=0.02
     )
@@ -230,14 +232,14 @@ def test_rays_alone_give_the_cameras_and_the_focal_length():
     rng, cameras = np.random.default_rng(0), orbit(30)
     seen = trajectories.paths(cameras, rng.uniform(-0.8, 0.8, (300, 3)))
     rays = seen / seen[..., 2:] * [1.15, 1.15, 1] + rng.normal(0, 4e-4, seen.shape) * [1, 1, 0]
-    sight = find_cameras(tracks_of(rays, 0.002), len(cameras))
-    assert sight.zoom == pytest.approx(1.15, rel=0.02)
-    assert rigid.angle_of(rigid.invert(sight.poses[-1]) @ cameras[-1] @ rigid.invert(cameras[0])) < np.radians(0.5)
+    projection = find_cameras(tracks_of(rays, 0.002), len(cameras))
+    assert projection.zoom == pytest.approx(1.15, rel=0.02)
+    assert rigid.angle_of(rigid.invert(projection.poses[-1]) @ cameras[-1] @ rigid.invert(cameras[0])) < np.radians(0.5)
 
 
 @pytest.mark.parametrize(("bridging", "first"), [(2, 12), (5, 0)])
 def test_values_are_trusted_across_a_gap_only_if_tracks_span_it(bridging, first):
     seen = [np.r_[:bridging, 10:20]] * 10 + [np.arange(1)] * 2 + [np.r_[:bridging, 20:30]] * 18
-    tracks = Tracks.of([Sightings(ids, np.ones((len(ids), 3)), np.ones((len(ids), 2))) for ids in seen])
+    tracks = Tracks.of([Keypoints(ids, np.ones((len(ids), 3)), np.ones((len(ids), 2))) for ids in seen])
     is_tracked = np.array([len(ids) > 4 for ids in seen])
     assert np.array_equal(linked_stretch(tracks, is_tracked), is_tracked & (np.arange(30) >= first))

@@ -12,7 +12,7 @@ import kinetwin
 from kinetwin import InputError, load_twin, save_twin
 from kinetwin.cli import main
 from kinetwin.outputs import staging
-from kinetwin.twin import store
+from kinetwin.storage import saving
 
 
 def test_a_moved_folder_reads_back(cabinet_twin, tmp_path):
@@ -97,7 +97,7 @@ def test_an_interruption_leaves_the_old_twin_and_nothing_else(lamp, cabinet_fold
         raise KeyboardInterrupt
 
     if moment == "writing":
-        monkeypatch.setitem(store.EXPORTERS, "model.xml", interrupt)
+        monkeypatch.setitem(saving.EXPORTERS, "model.xml", interrupt)
     else:
         monkeypatch.setattr(staging, "merge", interrupt)
     with pytest.raises(KeyboardInterrupt):

@@ -21,19 +21,19 @@ from kinetwin.geometry.surfels import surfels_of
 from kinetwin.geometry.trajectories import at_rest
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.registration.overlap import depth_maps
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import objects
 from kinetwin.videos import footage
-from kinetwin.videos.bodies import fused
-from kinetwin.videos.evidence import Witnesses
-from kinetwin.videos.hands import without_hands
-from kinetwin.videos.labelling import ARM, NOTHING, STRAY, Labels
-from kinetwin.videos.rig import Rig
-from kinetwin.videos.room import cut_from_room
-from kinetwin.videos.sights import Sights
+from kinetwin.videos.fusion.bodies import fused
+from kinetwin.videos.fusion.part_maps import PartMaps
+from kinetwin.videos.fusion.room import cut_from_room
+from kinetwin.videos.labels.depth_frames import DepthFrames
+from kinetwin.videos.labels.hands import without_hands
+from kinetwin.videos.labels.labelling import ARM, NOTHING, STRAY, Labels
 
 GREY = 0.5, 0.5, 0.5
 
@@ -153,7 +153,7 @@ def test_an_arm_that_is_missed_in_one_keyframe_is_known_from_those_around_it():
     is_arm, poses = view.colour[..., 0] > 1.3 * view.colour[..., 1], at_rest(9)
     labels = {frame: Labels(np.where(is_arm & (frame != 4), STRAY, 0).astype(np.int8), 1) for frame in range(9)}
     changes = [Labels(np.where(own.grid == STRAY, ARM, 0).astype(np.int8), 1) for own in labels.values()]
-    grid = without_hands(labels, changes, Witnesses(depth_maps([view] * 9), poses), poses)[4].grid
+    grid = without_hands(labels, changes, DepthFrames(depth_maps([view] * 9), poses), poses)[4].grid
     assert np.all(grid[is_arm] == STRAY)
     assert np.mean(grid[~is_arm] == 0) > 0.97
 
@@ -272,10 +272,10 @@ def test_a_part_that_hangs_on_unseen_links_and_gets_lost_is_still_cut_from_the_r
         parts[frame][view.keep] = np.where(points[:, 2] < 0.09, 0, np.where(is_head & (frame < 5), 1, NOTHING))
     hinge, travels = truth.joints[0], np.r_[[state["lower_arm_joint"] for state in truth.states[:5]], -2.5]
     link = Link(0, JointMotion("revolute", np.array(hinge.axis), np.array(hinge.origin), 0), travels, None)
-    rig = Rig(np.array([rigid.invert(view.camera.T_world_camera) for view in views]), [link])
+    mechanism = Mechanism(np.array([rigid.invert(view.camera.T_world_camera) for view in views]), [link])
     capture = Capture("take", views, views, False, np.array([0.0, 0, 1]), 0.1, Source("video"))
-    sights = Sights(rig, dict(enumerate(views)), parts)
-    base = cut_from_room(sights, capture, 0.01, None, None, np.random.default_rng(0))[0].bodies()[0][0]
+    part_maps = PartMaps(mechanism, dict(enumerate(views)), parts)
+    base = cut_from_room(part_maps, capture, 0.01, None, None, np.random.default_rng(0))[0].bodies()[0][0]
     assert np.ptp(base.points[:, :2], axis=0) == pytest.approx([0.22, 0.22], abs=0.04)
 
 
@@ -293,18 +293,18 @@ def test_a_base_that_is_too_thin_to_be_told_from_the_floor_is_what_its_lid_cover
     parts = {frame: np.full(view.keep.shape, NOTHING, np.int8) for frame, view in enumerate(views)}
     for own, view in zip(parts.values(), views, strict=True):
         own[view.keep] = view.points()[:, 2] > 0.01
-    rig = Rig(np.array([rigid.invert(camera.T_world_camera)] * 5), [Link(0, hinge, travels, None)])
+    mechanism = Mechanism(np.array([rigid.invert(camera.T_world_camera)] * 5), [Link(0, hinge, travels, None)])
     capture = Capture("take", views, views, False, np.array([0.0, 0, 1]), 0.1, Source("video"))
-    sights = cut_from_room(
-        Sights(rig, dict(enumerate(views)), parts), capture, 0.01, None, None, np.random.default_rng(0)
+    part_maps = cut_from_room(
+        PartMaps(mechanism, dict(enumerate(views)), parts), capture, 0.01, None, None, np.random.default_rng(0)
     )[0]
-    base = fused(sights, capture, 0.04).bodies[0]
+    base = fused(part_maps, capture, 0.04).bodies[0]
     assert np.ptp(base.points[:, :2], axis=0) == pytest.approx([0.3, 0.4], abs=0.03)
-    assert len(base) > 0.8 * len(sights.bodies()[0][0])
+    assert len(base) > 0.8 * len(part_maps.bodies()[0][0])
 
     lid_alone = {frame: np.where(own == 0, np.int8(NOTHING), own) for frame, own in parts.items()}
     with pytest.raises(kinetwin.NothingMovedError, match="its base is too thin"):
-        fused(replace(sights, parts=lid_alone), capture, 0.04)
+        fused(replace(part_maps, parts=lid_alone), capture, 0.04)
 
 
 @pytest.mark.parametrize(("height_m", "most_m"), [(0.04, 0.45), (0.004, 0.7)])

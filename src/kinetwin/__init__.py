@@ -11,15 +11,15 @@ from kinetwin.videos.settings import VideoSettings
 
 if TYPE_CHECKING:
     from kinetwin.batches.pipeline import batch
+    from kinetwin.checking import check as check  # not in __all__, since it needs an extra
     from kinetwin.evaluation.pipeline import evaluate
     from kinetwin.inspection import inspect
     from kinetwin.kinematics.tree import Joint
+    from kinetwin.model.twin import Twin
     from kinetwin.photosets.pipeline import photos
-    from kinetwin.physics.checking import check as check  # not in __all__, since it needs an extra
     from kinetwin.scans.pipeline import scan
-    from kinetwin.twin.loading import load_twin
-    from kinetwin.twin.model import Twin
-    from kinetwin.twin.store import save_twin
+    from kinetwin.storage.loading import load_twin
+    from kinetwin.storage.saving import save_twin
     from kinetwin.videos.pipeline import video
 
 __all__ = [
@@ -45,14 +45,14 @@ __all__ = [
 # Loaded on first use, so that `kinetwin --help` need not wait for the numerical libraries.
 _HOMES = {
     "Joint": "kinematics.tree",
-    "Twin": "twin.model",
+    "Twin": "model.twin",
     "batch": "batches.pipeline",
-    "check": "physics.checking",
+    "check": "checking",
     "evaluate": "evaluation.pipeline",
     "inspect": "inspection",
-    "load_twin": "twin.loading",
+    "load_twin": "storage.loading",
     "photos": "photosets.pipeline",
-    "save_twin": "twin.store",
+    "save_twin": "storage.saving",
     "scan": "scans.pipeline",
     "video": "videos.pipeline",
 }

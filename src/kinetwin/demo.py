@@ -4,13 +4,13 @@ from pathlib import Path
 
 from kinetwin.evaluation.joints import JointError, compare_joints
 from kinetwin.evaluation.pairing import Pairing
+from kinetwin.model.preview import opening_picture
+from kinetwin.model.twin import Twin
 from kinetwin.outputs.staging import check_output, staged
 from kinetwin.scans.pipeline import scan
+from kinetwin.storage.saving import save_twin
 from kinetwin.synthetic.recording import is_demo, render
 from kinetwin.synthetic.settings import SynthSettings
-from kinetwin.twin.model import Twin
-from kinetwin.twin.preview import opening_picture
-from kinetwin.twin.store import save_twin
 
 
 def run_demo(folder: Path, seed: int, overwrite: bool) -> tuple[Twin, list[JointError]]:

@@ -16,10 +16,10 @@ from kinetwin.compute import one_blas_thread
 from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import depth_noise_m, pixel_size_m
-from kinetwin.videos.mechanism import MOST_JOINTS
 from kinetwin.videos.plain.clip import Clip, read_clip
-from kinetwin.videos.plain.solution import solve
-from kinetwin.videos.plain.stereo import LEAST_SWEEP_RAD, sweep_rad
+from kinetwin.videos.plain.motion.solution import solve
+from kinetwin.videos.plain.shape.stereo import LEAST_SWEEP_RAD, sweep_rad
+from kinetwin.videos.structure.search import MOST_JOINTS
 
 _WIDEST_STEP_DEG = 60  # between two cameras that still see all that lies between them
 
@@ -73,8 +73,8 @@ def _of_video(path: str, clip: Clip) -> Inspection:
     except NothingMovedError as error:
         facts, advice = {"joints": 0, "weak_joints": 0}, [f"{error}. As one state of a scan, it shows too little too."]
     else:
-        links = solution.rig.links
-        around_rad = sweep_rad(solution.rig.T_camera_base, solution.points(1).mean(0))
+        links = solution.mechanism.links
+        around_rad = sweep_rad(solution.mechanism.T_camera_base, solution.points(1).mean(0))
         weak = sum(link.support.is_weak for link in links)
         facts = {"joints": len(links), "weak_joints": weak, "around_deg": round(np.degrees(around_rad))}
         faults = {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kinetwin.captures.settings import ReadSettings, listed_numbers
 from kinetwin.errors import InputError
-from kinetwin.twin.settings import SimulationSettings, require_size
+from kinetwin.model.settings import SimulationSettings, require_size
 
 if TYPE_CHECKING:
     from kinetwin.kinematics.motion import JointType

@@ -10,15 +10,15 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from kinetwin.kinematics.tree import Support
-from kinetwin.twin.model import Twin
+from kinetwin.model.twin import Twin
 from kinetwin.units import amount
 
 if TYPE_CHECKING:
     from kinetwin.batches.jobs import Outcome
+    from kinetwin.checking import Check, JointCheck
     from kinetwin.evaluation.joints import JointError
     from kinetwin.evaluation.pipeline import Evaluation
     from kinetwin.inspection import Inspection
-    from kinetwin.physics.checking import Check, JointCheck
 
 _AGAIN = {
     "video": "The video hardly determines a WEAK joint. Film again from the side, and open that part slowly and fully.",

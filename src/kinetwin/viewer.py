@@ -12,12 +12,12 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from kinetwin.errors import needs_extra
+from kinetwin.model.frames import Frame
+from kinetwin.model.preview import part_colour
+from kinetwin.model.twin import Twin
+from kinetwin.splats.record import Splats
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.appearance import textured
-from kinetwin.twin.frames import Frame
-from kinetwin.twin.model import Twin
-from kinetwin.twin.preview import part_colour
-from kinetwin.twin.splats import Splats
 
 with needs_extra("view"):
     import viser

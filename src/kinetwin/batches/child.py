@@ -13,7 +13,7 @@ from filelock import FileLock
 import kinetwin
 from kinetwin.batches.jobs import METHODS
 from kinetwin.errors import KinetwinError
-from kinetwin.twin.store import save_or_rescue
+from kinetwin.storage.saving import save_or_rescue
 
 
 def main() -> None:

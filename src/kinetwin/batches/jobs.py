@@ -7,7 +7,7 @@ from typing import Any, Literal
 from kinetwin.photosets.settings import PhotoSettings
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.settings import Settings
-from kinetwin.twin.manifest import Manifest
+from kinetwin.storage.manifest import Manifest
 from kinetwin.videos.settings import VideoSettings
 
 METHODS: dict[str, type[Settings]] = {"scan": ScanSettings, "video": VideoSettings, "photos": PhotoSettings}

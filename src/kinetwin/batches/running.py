@@ -18,13 +18,13 @@ from filelock import FileLock
 from kinetwin.batches.jobs import RECORDS, Job, Outcome
 from kinetwin.captures.files import Location, contents, open_location
 from kinetwin.errors import InputError, KinetwinError
+from kinetwin.model.preview import thumbnail
 from kinetwin.outputs.privacy import fingerprint, is_absolute, portable_text
 from kinetwin.outputs.staging import write_whole
+from kinetwin.storage.loading import load_twin
+from kinetwin.storage.manifest import read_manifest
+from kinetwin.storage.saving import check_twin_output
 from kinetwin.surfaces.images import jpeg
-from kinetwin.twin.loading import load_twin
-from kinetwin.twin.manifest import read_manifest
-from kinetwin.twin.preview import thumbnail
-from kinetwin.twin.store import check_twin_output
 
 _THREAD_LIMITS = "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 

@@ -12,7 +12,7 @@ from kinetwin.batches.jobs import INDEX, RECORDS, RESULTS, Outcome
 from kinetwin.errors import InputError
 from kinetwin.exports.pages import template
 from kinetwin.outputs.staging import staged
-from kinetwin.twin.manifest import read_manifest
+from kinetwin.storage.manifest import read_manifest
 
 _HISTORY = f"{RECORDS}/outcomes.json"
 _BY_MANIFEST = TypeAdapter(dict[str, list[Outcome]])

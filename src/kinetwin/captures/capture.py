@@ -30,7 +30,7 @@ class Capture:
 
     name: str  # the path, for messages
     views: list[View]  # of the surface
-    witnesses: list[View]  # those that a sensor really had, or may have had: they tell what is empty
+    sensor_views: list[View]  # those that a sensor really had, or may have had: they tell what is empty
     is_cut_out: bool  # masks already tell the object from its surroundings
     up: np.ndarray  # (3,) the best guess at the direction against gravity
     up_slack_rad: float  # how far off that may well be
@@ -53,13 +53,15 @@ class Capture:
         return replace(
             self,
             views=views,
-            witnesses=views,
+            sensor_views=views,
             stereo_error_m=scale * self.stereo_error_m,
             source=replace(self.source, world_unit_m=scale * self.source.world_unit_m),
         )
 
     def moved(self, T_new_world: np.ndarray) -> "Capture":
         views = [view.moved(T_new_world) for view in self.views]
-        witnesses = views if self.witnesses is self.views else [view.moved(T_new_world) for view in self.witnesses]
+        sensor_views = (
+            views if self.sensor_views is self.views else [view.moved(T_new_world) for view in self.sensor_views]
+        )
         floor = None if self.floor is None else self.floor @ invert(T_new_world)
-        return replace(self, views=views, witnesses=witnesses, up=rotate(T_new_world, self.up), floor=floor)
+        return replace(self, views=views, sensor_views=sensor_views, up=rotate(T_new_world, self.up), floor=floor)

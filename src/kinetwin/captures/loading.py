@@ -15,7 +15,7 @@ from kinetwin.captures.views import image_size, stream_views
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import invert, scaled, unit
 from kinetwin.geometry.views import View
-from kinetwin.registration.odometry import Sighted, tracked
+from kinetwin.registration.odometry import OdometryFrame, tracked
 from kinetwin.registration.pipeline import reconciled
 from kinetwin.registration.scale import depth_factor, path_scale
 
@@ -106,7 +106,9 @@ def _with_poses(recording: Recording) -> list[Frame]:
     frames = recording.frames[:: 1 + (len(recording.frames) - 1) // _MOST_TRACKED]
     start = np.eye(4) if frames[0].T_world_camera is None else frames[0].T_world_camera
     poses = tracked(
-        stream_views(recording, frames, lambda view, _: Sighted.of(view) if view.keep.sum() >= FEWEST_PIXELS else None)
+        stream_views(
+            recording, frames, lambda view, _: OdometryFrame.of(view) if view.keep.sum() >= FEWEST_PIXELS else None
+        )
     )
     placed = [replace(frame, T_world_camera=start @ T) for frame, T in zip(frames, poses, strict=True) if T is not None]
     if len(placed) < 0.5 * len(frames):

@@ -14,7 +14,7 @@ from kinetwin.scans.settings import ScanSettings
 from kinetwin.videos.settings import VideoSettings
 
 if TYPE_CHECKING:
-    from kinetwin.twin.model import Twin
+    from kinetwin.model.twin import Twin
 
 command = app.command(group=Group("Make twins", sort_key=0))
 
@@ -150,8 +150,8 @@ def inspect(
 
 
 def _make(reconstruct: Callable[[], "Twin"], output: Path, overwrite: bool) -> None:
+    from kinetwin.storage.saving import check_twin_output, save_or_rescue
     from kinetwin.tables import print_joints
-    from kinetwin.twin.store import check_twin_output, save_or_rescue
 
     check_twin_output(output, overwrite)
     twin = reconstruct()

@@ -11,7 +11,7 @@ from kinetwin.cli.app import OtherOutput, TwinFolder, app
 from kinetwin.errors import InputError, KinetwinError
 
 if TYPE_CHECKING:
-    from kinetwin.twin.model import Twin
+    from kinetwin.model.twin import Twin
 
 command = app.command(group=Group("Use a twin", sort_key=1))
 
@@ -27,7 +27,7 @@ def view(twin: TwinFolder, /, *, host: str = "127.0.0.1", port: int = 8080) -> N
     port
         If it is taken, the next free one is used.
     """
-    from kinetwin.twin.loading import load_twin
+    from kinetwin.storage.loading import load_twin
     from kinetwin.viewer import serving
 
     with serving(load_twin(twin), host, port) as viewer, suppress(KeyboardInterrupt):
@@ -89,9 +89,9 @@ def edit(
     overwrite
         Replace a twin that is already at the output.
     """
+    from kinetwin.storage.saving import update_twin
     from kinetwin.tables import print_joints
     from kinetwin.twin import editing
-    from kinetwin.twin.store import update_twin
     from kinetwin.units import parse_amount
 
     if not (merge or drop or type or limits or rename) and size is None and mass is None:
@@ -147,8 +147,8 @@ def export(
     overwrite
         Replace a twin that is already at the output.
     """
+    from kinetwin.storage.saving import update_twin
     from kinetwin.twin.editing import with_simulation
-    from kinetwin.twin.store import update_twin
 
     change = partial(with_simulation, mass=mass, density=density, free_base=free_base, pieces=pieces)
     update_twin(twin, change, output, overwrite)

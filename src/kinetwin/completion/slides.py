@@ -9,7 +9,7 @@ from kinetwin.completion.trays import Tray
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels, voxel_keys
 from kinetwin.kinematics.links import Link
-from kinetwin.kinematics.track import Track
+from kinetwin.kinematics.sweep import Sweep
 
 _CLEARANCE = 0.12  # of the room between a shut drawer's front and the outside of the back
 
@@ -18,7 +18,7 @@ def continued(
     body: Surfels, parent: Surfels, link: Link, up: np.ndarray, spacing_m: float, is_seen_empty: EmptinessTest
 ) -> tuple[Surfels, Surfels]:
     """The part, drawn on nearly to its parent's back, and the parent without what lies in a drawer's way."""
-    behind = parent.points[Track(link.joint, body.points, spacing_m).cells_away(parent.points) < 3]
+    behind = parent.points[Sweep(link.joint, body.points, spacing_m).cells_away(parent.points) < 3]
     facing = np.abs(body.normals @ link.joint.axis)
     if not len(behind) or not (facing > 0.8).any():
         return body, parent

@@ -72,7 +72,9 @@ def cut_out(
         views = parallel_map(cut, one.views)
         cuts.append(
             replace(
-                one, views=views, witnesses=views if one.witnesses is one.views else parallel_map(cut, one.witnesses)
+                one,
+                views=views,
+                sensor_views=views if one.sensor_views is one.views else parallel_map(cut, one.sensor_views),
             )
         )
     if floors:

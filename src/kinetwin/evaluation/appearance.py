@@ -8,10 +8,10 @@ from skimage.metrics import structural_similarity
 from kinetwin.evaluation.pairing import Pairing, whole
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera
+from kinetwin.model.twin import Twin
+from kinetwin.splats.record import Splats
 from kinetwin.surfaces.drawing import draw
 from kinetwin.synthetic.cameras import bounding_sphere, cameras_around, cameras_passing
-from kinetwin.twin.model import Twin
-from kinetwin.twin.splats import Splats
 
 _LEAST_ERROR = 1e-10  # equal pictures score 100 dB, which JSON can hold
 

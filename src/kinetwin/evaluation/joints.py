@@ -10,7 +10,7 @@ from kinetwin.evaluation.pairing import Pairing, points_on
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.motion import JointMotion, JointType
 from kinetwin.kinematics.tree import Joint
-from kinetwin.twin.model import Twin
+from kinetwin.model.twin import Twin
 
 Fault = Literal["missing", "extra", "wrong type", "wrong parent"]
 

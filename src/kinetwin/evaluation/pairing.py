@@ -11,8 +11,8 @@ from trimesh.registration import procrustes
 
 from kinetwin.compute import parallel_map
 from kinetwin.geometry import rigid
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
 
 _VOTES, _LEAST_SHARE = 3000, 0.25
 _CLOSEST_SHARE = 0.85  # the rest is surface that only one of the two has

@@ -12,7 +12,7 @@ from kinetwin.evaluation.joints import JointError, compare_joints
 from kinetwin.evaluation.pairing import Pairing
 from kinetwin.evaluation.shapes import chamfers_m2, end_point_error_m, f_score_and_distance
 from kinetwin.evaluation.truth import read_truth
-from kinetwin.twin.loading import load_twin
+from kinetwin.storage.loading import load_twin
 
 _VIEWS, _SIDE_PX = 20, 400
 

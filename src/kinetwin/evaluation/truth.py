@@ -14,10 +14,10 @@ from kinetwin.captures.records import Record, read_json, validated
 from kinetwin.errors import InputError
 from kinetwin.geometry.rigid import unit
 from kinetwin.kinematics.tree import Joint, Vector
+from kinetwin.model.twin import Twin
+from kinetwin.storage.loading import load_twin
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.twin.editing import merged
-from kinetwin.twin.loading import load_twin
-from kinetwin.twin.model import Twin
 
 
 class _Axis(Record):

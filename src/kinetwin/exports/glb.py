@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kinetwin.exports.links import Attachment, Link
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.images import jpeg
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
 
 _OPENING_S, _KEYS = 2.0, 9
 _Y_UP = Rotation.from_matrix([[0, 1, 0], [0, 0, 1], [1, 0, 0]])  # glTF has y up and the front towards +z

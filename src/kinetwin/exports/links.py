@@ -1,7 +1,5 @@
 """A twin as every format wants it: links in their own frames, with safe names and files."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -9,12 +7,11 @@ import numpy as np
 
 from kinetwin.geometry.rigid import transform
 from kinetwin.kinematics.tree import Joint
+from kinetwin.model.names import identifiers
+from kinetwin.model.twin import Twin
 from kinetwin.physics.dynamics import Inertial, JointDynamics, inertials, joint_dynamics
 from kinetwin.surfaces.hull import Hull
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
-
-_RESERVED = "world", "joints", "materials"  # by MuJoCo, and by our own USD scopes
 
 
 @dataclass(frozen=True)
@@ -66,19 +63,6 @@ def links_of(twin: Twin) -> list[Link]:
         offset = twin.origins[joint.child] - twin.origins[joint.parent]
         add(joint.child, Attachment(joint, links[joint.parent], offset, joint_dynamics(twin, joint, masses)))
     return [links[label] for label in twin.parts]
-
-
-def identifiers(labels: Iterable[str]) -> list[str]:
-    """Distinct ASCII names that start with a letter. Isaac Sim, for one, fails on others."""
-    labels, names = list(labels), list[str]()
-    for label in labels:
-        plain = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode()
-        name = re.sub(r"\W+", "_", plain).strip("_")[:60].rstrip("_")
-        name = name if name[:1].isalpha() else f"part_{name}".rstrip("_")
-        while name in names or name in _RESERVED or (name != label and name in labels):
-            name += "_"
-        names.append(name)
-    return names
 
 
 def numbers(values: Iterable[float]) -> str:

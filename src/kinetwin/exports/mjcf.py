@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kinetwin.exports.links import Link, numbers
-from kinetwin.twin.model import Twin
+from kinetwin.model.twin import Twin
 
 # Without this solver, joint friction only slows a falling lid. A chain needs many sweeps, and a light one a low bar.
 SOLVER_OPTIONS = {"noslip_iterations": "50", "noslip_tolerance": "1e-9"}

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetwin.exports.links import Attachment, Link, numbers
 from kinetwin.exports.mjcf import SOLVER_OPTIONS
-from kinetwin.twin.model import Twin
+from kinetwin.model.twin import Twin
 
 
 def urdf(twin: Twin, links: list[Link]) -> bytes:

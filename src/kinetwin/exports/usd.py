@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from kinetwin.exports.links import Attachment, Link, identifiers
 from kinetwin.geometry.rigid import frame_around
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.images import jpeg
-from kinetwin.twin.model import Twin
 
 _ROOT = Sdf.Path("/twin")
 _CONTACT_FRICTION = 0.6

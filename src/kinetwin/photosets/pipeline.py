@@ -9,6 +9,7 @@ import numpy as np
 
 from kinetwin.compute import one_blas_thread
 from kinetwin.kinematics.links import hinted
+from kinetwin.model.twin import Twin
 from kinetwin.photosets.album import Album, read_album
 from kinetwin.photosets.boxes.fit import fit_boxes
 from kinetwin.photosets.overlay import doubted, overlaid
@@ -18,7 +19,6 @@ from kinetwin.surfaces.mesh import surfels_on
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.filmstrip import film_strip
 from kinetwin.twin.finishing import finished
-from kinetwin.twin.model import Twin
 
 log = logging.getLogger(__name__)
 

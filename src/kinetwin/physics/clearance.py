@@ -9,8 +9,8 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from kinetwin.geometry import rigid
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.hull import Hull
-from kinetwin.twin.model import Twin
 
 _STEP_RAD, _STEP_SHARE = np.radians(4), 0.04  # of a sweep; the second is a share of the object's size
 _GAP_M = 0.0024  # PyBullet pads every hull by 1 mm

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from kinetwin.compute import parallel_map
+from kinetwin.model.twin import Twin
 from kinetwin.physics.clearance import cleared
 from kinetwin.physics.decomposition import convex_pieces
 from kinetwin.surfaces.hull import Hull
-from kinetwin.twin.model import Twin
 
 _CELL_SHARE = 0.007  # of the object's size: fine enough to leave the gap behind a handle open
 

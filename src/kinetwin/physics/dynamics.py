@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.tree import Joint, subtree
-from kinetwin.twin.model import Twin
+from kinetwin.model.twin import Twin
 
 _GRAVITY = 9.81
 _SKIN_M = 0.005  # anything thicker than two of these is taken to be hollow, as a fridge's door is

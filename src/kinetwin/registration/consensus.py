@@ -57,10 +57,14 @@ def with_agreed_depth(
 def sides_of_edges(depth_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pixels that lie well behind, and well before, the line through two opposite neighbours."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        nearness = np.pad(np.where(depth_m > 0, 1 / depth_m, np.nan), 1, "edge")
-        middle = nearness[1:-1, 1:-1]
+        inverse_depth = np.pad(np.where(depth_m > 0, 1 / depth_m, np.nan), 1, "edge")
+        middle = inverse_depth[1:-1, 1:-1]
         bends = (
-            np.array([nearness[:-2, 1:-1] + nearness[2:, 1:-1], nearness[1:-1, :-2] + nearness[1:-1, 2:]]) / middle - 2
+            np.array(
+                [inverse_depth[:-2, 1:-1] + inverse_depth[2:, 1:-1], inverse_depth[1:-1, :-2] + inverse_depth[1:-1, 2:]]
+            )
+            / middle
+            - 2
         )
     return (bends > _EDGE).any(0), (bends < -_EDGE).any(0)
 

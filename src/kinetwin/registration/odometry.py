@@ -17,23 +17,23 @@ _ANCHORS_TRIED = 3
 
 
 @dataclass(frozen=True)
-class Sighted:
+class OdometryFrame:
     """A frame made ready for tracking, which can be done side by side."""
 
     surface: DepthMap
     features: Features
 
     @staticmethod
-    def of(view: View) -> "Sighted":
-        return Sighted(DepthMap.of(view), Features.of(view))
+    def of(view: View) -> "OdometryFrame":
+        return OdometryFrame(DepthMap.of(view), Features.of(view))
 
 
-def tracked(frames: Iterable[Sighted | None]) -> Iterator[np.ndarray | None]:
+def tracked(frames: Iterable[OdometryFrame | None]) -> Iterator[np.ndarray | None]:
     """T_first_camera for each, or None for one that cannot be placed.
 
     Frames are held against an anchor until they overlap it too little, so that a camera at rest does not drift.
     """
-    anchors: list[tuple[Sighted, np.ndarray]] = []
+    anchors: list[tuple[OdometryFrame, np.ndarray]] = []
     last, velocity = np.eye(4), np.eye(4)
     for frame in frames:
         if frame is None:
@@ -57,7 +57,7 @@ def tracked(frames: Iterable[Sighted | None]) -> Iterator[np.ndarray | None]:
             yield None
 
 
-def _aligned(frame: Sighted, anchor: Sighted, guesses: list[np.ndarray]) -> tuple[float, np.ndarray]:
+def _aligned(frame: OdometryFrame, anchor: OdometryFrame, guesses: list[np.ndarray]) -> tuple[float, np.ndarray]:
     """The share of the frame that lies on the anchor, and the transform that lays it there."""
     own, theirs = frame.features.matches(anchor.features)
     motion = agreeing_motion(own, theirs)

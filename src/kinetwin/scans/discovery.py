@@ -99,11 +99,11 @@ def _accept(
     """
     proposals, parents = [entry[0] for entry in entries], [entry[1] for entry in entries]
     unexplained = [np.flatnonzero(ledger.unexplained) for ledger in ledgers]
-    witnesses = [np.sort(rng.permutation(indices)[:_WITNESSES]) for indices in unexplained]
-    stands_for = [len(whole) / max(len(some), 1) for whole, some in zip(unexplained, witnesses, strict=True)]
+    sensor_views = [np.sort(rng.permutation(indices)[:_WITNESSES]) for indices in unexplained]
+    stands_for = [len(whole) / max(len(some), 1) for whole, some in zip(unexplained, sensor_views, strict=True)]
 
     def testimony(index: int) -> list[Claims]:
-        return [claims_of(proposals[index].motion, parents[index].ledgers[s], witnesses[s]) for s in (0, 1)]
+        return [claims_of(proposals[index].motion, parents[index].ledgers[s], sensor_views[s]) for s in (0, 1)]
 
     def gain(index: int) -> float:
         total, fresh, credit = 0.0, 0.0, benefit_of_doubt(proposals[index].plausibility)

@@ -11,7 +11,7 @@ from kinetwin.geometry.potts import smoothest_labels
 from kinetwin.geometry.rigid import apply, dot, invert, length
 from kinetwin.geometry.surfels import FEWEST_SURFELS
 from kinetwin.kinematics.fitting import Term
-from kinetwin.kinematics.track import Track
+from kinetwin.kinematics.sweep import Sweep
 from kinetwin.scans.change import Side, Sides
 from kinetwin.scans.proposals import Proposal
 
@@ -117,7 +117,7 @@ def _off_track_costs(both: list[_Testimony], motions: list[Proposal]) -> list[np
             cores += [surfels.points[group] for group in one.side.own.graph.groups(leading, least=FEWEST_SURFELS // 2)]
         if not cores:
             return [np.zeros(len(surfels)) for surfels in on_parent]
-        track = Track(motion, np.concatenate(cores), first.spacing_m)
+        track = Sweep(motion, np.concatenate(cores), first.spacing_m)
         return [np.interp(track.cells_away(surfels.points), *_OFF_TRACK) for surfels in on_parent]
 
     by_label = parallel_map(costs, range(1, len(motions) + 1))

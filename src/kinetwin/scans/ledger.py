@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetwin.geometry.rigid import length
 from kinetwin.kinematics.motion import JointMotion
-from kinetwin.kinematics.track import Track
+from kinetwin.kinematics.sweep import Sweep
 from kinetwin.scans.change import Side
 from kinetwin.scans.pieces import patch_numbers
 
@@ -81,6 +81,6 @@ def strike_off(motion: JointMotion, ledgers: list[Ledger]) -> np.ndarray:
         evidence = ledger.side.probe(motion.T, rest)
         ledger.worth[rest[evidence.matched & (other.worth[evidence.target] == 0)]] = 0  # between those landed on
         if len(points):
-            on_track = Track(motion, points, own.spacing_m).cells_away(own.surfels.points[rest]) < 2
+            on_track = Sweep(motion, points, own.spacing_m).cells_away(own.surfels.points[rest]) < 2
             ledger.shadowed[rest[on_track & ~evidence.contradicted]] = True
     return np.flatnonzero(before & (ledgers[0].worth == 0))

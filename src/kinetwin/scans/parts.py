@@ -29,7 +29,7 @@ _PLAINLY_MOUNTED = 0.8
 
 
 @dataclass(frozen=True)
-class Part:
+class MovedPart:
     label: int
     parent: int  # a label
     best: Proposal
@@ -37,13 +37,13 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Parts:
+class MovedParts:
     """What moved between the first state and one other."""
 
-    parts: list[Part]  # parents before children
+    parts: list[MovedPart]  # parents before children
     labelling: Labelling
 
-    def support(self, part: Part) -> Support:
+    def support(self, part: MovedPart) -> Support:
         labels, margin = self.labelling.labels, part.fits.margin(part.fits.best)
         share = max(
             self.labelling.paired(s, part.label).sum() / max((labels[s] == part.label).sum(), 1) for s in (0, 1)
@@ -52,7 +52,7 @@ class Parts:
         return Support(matched_share=round(share, 3), type_margin=round(margin, 3), is_weak=is_weak)
 
 
-def settle(sides: Sides, proposals: list[Proposal], most: int | None, rng: np.random.Generator) -> Parts:
+def settle(sides: Sides, proposals: list[Proposal], most: int | None, rng: np.random.Generator) -> MovedParts:
     for _ in range(_MOST_PASSES):
         before, labelling = pruned(sides, proposals, most)
         terms = {label: part_terms(sides, labelling, label, rng) for label in range(1, len(before) + 1)}
@@ -66,10 +66,10 @@ def settle(sides: Sides, proposals: list[Proposal], most: int | None, rng: np.ra
         distinct = pruned(sides, [part.best for part in righted], most)[0]  # turned over, it may be another part
         if 0 < len(distinct) < len(parts):
             return settle(sides, distinct, most, rng)
-    return Parts(righted, labelling)
+    return MovedParts(righted, labelling)
 
 
-def _right_side_out(part: Part, terms: list[Term], sides: Sides) -> Part:
+def _right_side_out(part: MovedPart, terms: list[Term], sides: Sides) -> MovedPart:
     """It keeps its low plausibility, and so is marked weak."""
     if part.parent != BASE or part.best.plausibility > LIKELY:
         return part
@@ -96,7 +96,7 @@ def on_parent(terms: list[Term], second: Observation, T_parent: np.ndarray) -> l
 
 def _grow_tree(
     sides: Sides, labelling: Labelling, proposals: list[Proposal], terms: dict[int, list[Term]]
-) -> list[Part]:
+) -> list[MovedPart]:
     """Attach parts one by one, the best joint first. With parallel axes, only contact tells a chain from a star."""
     if not proposals or not (labelling.labels[0] == BASE).any():
         return []
@@ -110,7 +110,7 @@ def _grow_tree(
         return mount, second if parent == BASE else second.moved(invert(poses[parent]))
 
     @cache
-    def attached(label: int, parent: int) -> tuple[float, float, Part]:
+    def attached(label: int, parent: int) -> tuple[float, float, MovedPart]:
         """The cost of a joint on this parent, how well it is mounted, and the part that it makes."""
         proposal, body, (mount, rested) = proposals[label - 1], terms[label][0].source, seen_from(parent)
         centre, start = body.points.mean(0), proposal.motion
@@ -129,7 +129,7 @@ def _grow_tree(
         mounted = mount.placement(motion, body, box_axes(body)) * (1 if is_held else 0.6)
         price = 0 if parent == BASE else 0.03 if mounted > 0.7 else 0.4  # a chain has to be plain to see
         best = Proposal(motion, proposal.plausibility if is_as_proposed else mounted, poses[parent])
-        return fits.costs[fits.best] - 0.5 * mounted + price, mounted, Part(label, parent, best, fits)
+        return fits.costs[fits.best] - 0.5 * mounted + price, mounted, MovedPart(label, parent, best, fits)
 
     seen_from(BASE)
     waiting = dict(zip(terms, parallel_map(lambda label: attached(label, BASE), terms), strict=True))

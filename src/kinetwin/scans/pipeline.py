@@ -20,17 +20,17 @@ from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.rigid import invert
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.kinematics.links import hinted
+from kinetwin.model.twin import Twin
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import Sides, compare
 from kinetwin.scans.discovery import discover
+from kinetwin.scans.estimate import ScanEstimate, unite
 from kinetwin.scans.labelling import BASE, STRAY
-from kinetwin.scans.mechanism import Mechanism, unite
-from kinetwin.scans.parts import Parts, settle
+from kinetwin.scans.parts import MovedParts, settle
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.filmstrip import sample_frames
 from kinetwin.twin.finishing import finished, in_given_world, near_origin, upright
-from kinetwin.twin.model import Twin
 
 log = logging.getLogger(__name__)
 
@@ -63,20 +63,22 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     captures = [one.moved(T_near_world) for one in captures]
     pick = Pick.at(settings.point_px, captures[0], segmenter) if settings.point else None
     crop = box_region(settings.crop_m, invert(T_near_world)) if settings.crop else None
-    mechanism, captures, observed = find_mechanism(captures, settings, rng, pick, crop)
-    lighting, splats = mechanism.lighting(observed), None
+    estimate, captures, observed = find_mechanism(captures, settings, rng, pick, crop)
+    lighting, splats = estimate.lighting(observed), None
     if not settings.fast:
         log.info("Refining with Gaussians")
-        mechanism, splats = refine(mechanism, captures, observed, lighting, settings.stages, device, rng)
+        estimate, splats = refine(estimate, captures, observed, lighting, settings.stages, device, rng)
 
     log.info("Fusing the meshes")
-    bodies, spacing_m = mechanism.bodies(observed, lighting), observed[0].spacing_m
+    bodies, spacing_m = estimate.bodies(observed, lighting), observed[0].spacing_m
     up = upright(captures[0], bodies[0])
-    bodies = completed(bodies, mechanism.links, up, spacing_m, partial(mechanism.is_seen_empty, observed))
-    links = hinted(mechanism.with_rivals(), settings.joint_types)
+    bodies = completed(bodies, estimate.links, up, spacing_m, partial(estimate.is_seen_empty, observed))
+    links = hinted(estimate.with_rivals(), settings.joint_types)
     twin = assemble(bodies, links, spacing_m, up, lighting, splats, settings.faces)
     twin = replace(
-        twin, frames=sample_frames(twin, [capture.witnesses for capture in captures]), is_metric=captures[0].is_metric
+        twin,
+        frames=sample_frames(twin, [capture.sensor_views for capture in captures]),
+        is_metric=captures[0].is_metric,
     )
     views = {state: capture.views for state, capture in enumerate(captures)}
     twin = finished(twin, views, spacing_m + observed[0].tolerance_m, settings)
@@ -89,7 +91,7 @@ def find_mechanism(
     rng: np.random.Generator,
     pick: Pick | None = None,
     crop: Region | None = None,
-) -> tuple[Mechanism, list[Capture], list[Observation]]:
+) -> tuple[ScanEstimate, list[Capture], list[Observation]]:
     """The geometric half. It also returns the states aligned and cut out, as the mechanism's labels need them."""
     log.info("Finding what moved")
     captures, observed, pairs = _compared(captures, rng)
@@ -113,11 +115,11 @@ def find_mechanism(
     most = len(settings.joint_types) or None
     findings = [settle(pair, some, most, rng) for pair, some in zip(pairs, proposals, strict=True)]
     _require_explained(findings, captures)
-    mechanism = unite(pairs, findings, most, rng)
+    estimate = unite(pairs, findings, most, rng)
     if cuts:
-        base, *moving = mechanism.bodies(observed)
-        mechanism = mechanism.without(clutter(base, moving, observed[0].spacing_m, hole_m))
-    return mechanism, captures, observed
+        base, *moving = estimate.bodies(observed)
+        estimate = estimate.without(clutter(base, moving, observed[0].spacing_m, hole_m))
+    return estimate, captures, observed
 
 
 def _compared(
@@ -131,7 +133,7 @@ def _compared(
     return captures, observed, pairs
 
 
-def _require_explained(findings: list[Parts], captures: list[Capture]) -> None:
+def _require_explained(findings: list[MovedParts], captures: list[Capture]) -> None:
     for found, capture in zip(findings, captures[1:], strict=True):
         labels = found.labelling.labels
         stray_share = max(np.mean(own == STRAY) for own in labels)

@@ -26,7 +26,7 @@ def observe(captures: list[Capture]) -> list[Observation]:
             raise InputError(f"{captures[state].name}: the depth shows too little continuous surface")
         return Observation(
             surfels,
-            FreeSpace(captures[state].witnesses, captures[state].floor),
+            FreeSpace(captures[state].sensor_views, captures[state].floor),
             spacing_m,
             max(0.15 * spacing_m, 3 * noise_m),
         )
@@ -43,7 +43,7 @@ def calibrate(states: list[Observation], captures: list[Capture]) -> None:
         # Quantiles of |N(0, 1)|. The low one caps what a part that moved only a little can add.
         low_m, high_m = np.quantile(gaps_m[np.isfinite(gaps_m)], [0.4, 0.75]) / [0.524, 1.15]
         deviation_m = float(min(high_m, 2 * low_m))
-        is_averaged = min(len(capture.witnesses) for capture in captures) >= 8
+        is_averaged = min(len(capture.sensor_views) for capture in captures) >= 8
         if is_averaged:  # states agree about as well as their own frames do, however much of the object moved
             deviation_m = min(deviation_m, max(_own_deviation_m(capture) for capture in captures))
         stereo_m = max(capture.stereo_error_m for capture in captures)

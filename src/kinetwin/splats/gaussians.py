@@ -12,8 +12,8 @@ from kinetwin.geometry.views import Camera
 from kinetwin.splats.joints import Poses
 from kinetwin.splats.quaternions import left_product_matrices, rotation_matrices
 from kinetwin.splats.rasteriser import rasterise
+from kinetwin.splats.record import Splats
 from kinetwin.surfaces.lighting import Lighting
-from kinetwin.twin.splats import Splats
 
 _FAINT_OPACITY = 0.03
 _SPLIT_SHRINK = 1.4

@@ -106,7 +106,7 @@ def _sweep(
         window -= mean
         for trial in range(0 if np.isinf(costs[row, column]) else 1, 4 + len(_STEPS)):
             a, b, c = plane[0], plane[1], plane[2]
-            nearness, die = a * u + b * v + c, dice[row, column]
+            inverse_depth, die = a * u + b * v + c, dice[row, column]
             if 0 < trial <= len(_STEPS):
                 r, q = row - way * _STEPS[trial - 1, 0], column - way * _STEPS[trial - 1, 1]
                 if not (0 <= r < height and 0 <= q < width and costs[r, q] < costs[row, column] + 0.2):
@@ -118,21 +118,38 @@ def _sweep(
                 if costs[row, column] < 0.02:
                     break
                 if trial == len(_STEPS) + 1:
-                    nearness *= 1 + 0.15 * boldness * die[0]
+                    inverse_depth *= 1 + 0.15 * boldness * die[0]
                 elif trial == len(_STEPS) + 2:
-                    a, b = a + 1.5 * boldness**0.5 * nearness * die[1], b + 1.5 * boldness**0.5 * nearness * die[2]
+                    a, b = (
+                        a + 1.5 * boldness**0.5 * inverse_depth * die[1],
+                        b + 1.5 * boldness**0.5 * inverse_depth * die[2],
+                    )
                 else:
-                    nearness *= 1 + 0.01 * boldness**0.5 * die[3]
-                c = nearness - a * u - b * v
-            nearness = a * u + b * v + c
-            if trial and not (least < nearness < 1.003 * most[row, column] and a * a + b * b < 25 * nearness**2):
+                    inverse_depth *= 1 + 0.01 * boldness**0.5 * die[3]
+                c = inverse_depth - a * u - b * v
+            inverse_depth = a * u + b * v + c
+            if trial and not (
+                least < inverse_depth < 1.003 * most[row, column] and a * a + b * b < 25 * inverse_depth**2
+            ):
                 continue
-            cost = price * min(max(1 - nearness / most[row, column], 0) / 0.005, 1)
+            cost = price * min(max(1 - inverse_depth / most[row, column], 0) / 0.005, 1)
             if cost >= costs[row, column]:
                 continue
             for k in range(len(others)):
                 scores[k] = _unlikeness(
-                    window, mean, spreads[row, column], others[k], sizes[k], motions[k], a, b, nearness, u, v, du, dv
+                    window,
+                    mean,
+                    spreads[row, column],
+                    others[k],
+                    sizes[k],
+                    motions[k],
+                    a,
+                    b,
+                    inverse_depth,
+                    u,
+                    v,
+                    du,
+                    dv,
                 )
                 for j in range(k, 0, -1):
                     if scores[j] < scores[j - 1]:
@@ -152,16 +169,16 @@ def _unlikeness(
     M: np.ndarray,
     a: float,
     b: float,
-    nearness: float,
+    inverse_depth: float,
     u: float,
     v: float,
     du: float,
     dv: float,
 ) -> float:
     """One minus a correlation, and a little for another brightness. Over a window the plane's mapping is affine."""
-    w = M[2, 0] * u + M[2, 1] * v + M[2, 2] + M[2, 3] * nearness
-    x = (M[0, 0] * u + M[0, 1] * v + M[0, 2] + M[0, 3] * nearness) / w
-    y = (M[1, 0] * u + M[1, 1] * v + M[1, 2] + M[1, 3] * nearness) / w
+    w = M[2, 0] * u + M[2, 1] * v + M[2, 2] + M[2, 3] * inverse_depth
+    x = (M[0, 0] * u + M[0, 1] * v + M[0, 2] + M[0, 3] * inverse_depth) / w
+    y = (M[1, 0] * u + M[1, 1] * v + M[1, 2] + M[1, 3] * inverse_depth) / w
     wu, wv = M[2, 0] + M[2, 3] * a, M[2, 1] + M[2, 3] * b
     xu, xv = (M[0, 0] + M[0, 3] * a - x * wu) * du / w, (M[0, 1] + M[0, 3] * b - x * wv) * dv / w
     yu, yv = (M[1, 0] + M[1, 3] * a - y * wu) * du / w, (M[1, 1] + M[1, 3] * b - y * wv) * dv / w

@@ -20,7 +20,7 @@ _FALLBACK_WEIGHT = 1e-4  # of the vertex colours, against 1 for a view that look
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PosedViews:
     """The views of one state, and where the mesh was in it."""
 
     T_world_mesh: np.ndarray
@@ -30,7 +30,7 @@ class Sighting:
 def baked(
     mesh: Mesh,
     texel_m: float,
-    sightings: Sequence[Sighting] = (),
+    sightings: Sequence[PosedViews] = (),
     slack_m: float = 0.0,
     lighting: Lighting = EVEN_LIGHT,
 ) -> Mesh:

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera
-from kinetwin.twin.model import Twin
+from kinetwin.model.twin import Twin
 
 _SWEEP_RAD = np.radians(80)
 

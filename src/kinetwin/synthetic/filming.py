@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import trimesh
 
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
 
 
 def film_states(twin: Twin, ends: list[dict[str, float]], frames: int) -> list[dict[str, float]]:

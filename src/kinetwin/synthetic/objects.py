@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from kinetwin.kinematics.motion import JointType
 from kinetwin.kinematics.tree import Joint, Vector
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
 
 Span = tuple[float, float]
 

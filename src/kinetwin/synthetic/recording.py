@@ -15,7 +15,9 @@ from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View
+from kinetwin.model.twin import Twin
 from kinetwin.outputs.staging import check_output, staged
+from kinetwin.storage.saving import write_twin
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.cameras import bounding_sphere, camera_at_corner, cameras_around, cameras_passing
@@ -23,8 +25,6 @@ from kinetwin.synthetic.filming import all_mottled, film_states, mottled
 from kinetwin.synthetic.objects import OBJECTS, box, paint
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
-from kinetwin.twin.model import Twin
-from kinetwin.twin.store import write_twin
 
 log = logging.getLogger(__name__)
 

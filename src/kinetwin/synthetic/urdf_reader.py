@@ -14,8 +14,8 @@ from kinetwin.captures.files import find
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.tree import Joint
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
 
 _TEXTURE_STEPS = 100  # textures become vertex colours, at about this many across a mesh
 

@@ -1,1 +1,1 @@
-"""The twin in memory, and its folder on disk."""
+"""Making a twin from the parts that were found, and correcting it."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import View, cameras_facing, pixel_size_m
-from kinetwin.surfaces.baking import Sighting, baked
+from kinetwin.model.twin import Twin
+from kinetwin.surfaces.baking import PosedViews, baked
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
 
 _MOST_TEXELS = 3_000_000
 _TEXEL_PX = 0.7
@@ -35,7 +35,7 @@ def textured(twin: Twin, seen: Mapping[int, list[View]] | None = None, slack_m: 
     texel_m = max(finest_m, float(np.sqrt(area_m2 / _MOST_TEXELS)))
 
     def painted(name: str) -> Mesh:
-        sightings = [Sighting(twin.poses(state)[name], own) for state, own in zip(states, views, strict=False)]
+        sightings = [PosedViews(twin.poses(state)[name], own) for state, own in zip(states, views, strict=False)]
         return baked(twin.parts[name], texel_m, sightings, slack_m, twin.lighting)
 
     return replace(twin, parts={name: mesh if mesh.texture else painted(name) for name, mesh in twin.parts.items()})

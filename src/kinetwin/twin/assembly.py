@@ -11,10 +11,10 @@ from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.links import Link, link_poses
 from kinetwin.kinematics.tree import Joint, OtherFit
+from kinetwin.model.twin import Twin
+from kinetwin.splats.record import Splats
 from kinetwin.surfaces.fusion import fuse
 from kinetwin.surfaces.lighting import Lighting
-from kinetwin.twin.model import Twin
-from kinetwin.twin.splats import Splats
 
 
 def assemble(

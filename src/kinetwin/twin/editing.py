@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from kinetwin.errors import InputError
-from kinetwin.exports.links import identifiers
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.motion import OTHER_TYPE
 from kinetwin.kinematics.tree import Joint, OtherFit, subtree
+from kinetwin.model.names import identifiers
+from kinetwin.model.settings import require_size
+from kinetwin.model.twin import Twin
 from kinetwin.physics.collision import with_collision_pieces
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
-from kinetwin.twin.settings import require_size
 
 _LONGEST_NAME = 100
 

@@ -11,11 +11,11 @@ from PIL import Image
 from kinetwin.compute import parallel_map
 from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View, spread_over
+from kinetwin.model.frames import Frame
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.drawing import visible_faces
 from kinetwin.surfaces.images import jpeg
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.frames import Frame
-from kinetwin.twin.model import Twin
 
 _STATES_SHOWN, _FRAMES_PER_STATE, _FRAME_SIDE_PX = 4, 3, 640
 _FILM_FRAMES = 16

@@ -11,11 +11,11 @@ from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.rigid import invert, transform
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import View
+from kinetwin.model.twin import Twin
 from kinetwin.physics.collision import with_collision_pieces
 from kinetwin.settings import Settings
 from kinetwin.twin.appearance import textured
 from kinetwin.twin.editing import resized
-from kinetwin.twin.model import Twin
 
 log = logging.getLogger(__name__)
 

@@ -23,12 +23,12 @@ from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry.trajectories import inverses
 from kinetwin.geometry.views import Camera, View, depth_noise_m
-from kinetwin.registration.odometry import Sighted, tracked
+from kinetwin.registration.odometry import OdometryFrame, tracked
 from kinetwin.registration.overlap import DepthMap, depth_maps
-from kinetwin.videos.flow import Look
-from kinetwin.videos.keyframes import Keyframe, Keyframes
-from kinetwin.videos.learned_tracks import LearnedTracks
-from kinetwin.videos.tracks import FEWEST_SIGHTINGS, Sightings, Tracks
+from kinetwin.tracking.flow import Look
+from kinetwin.tracking.keyframes import Keyframe, Keyframes
+from kinetwin.tracking.learned import LearnedTracks
+from kinetwin.tracking.tracks import FEWEST_SIGHTINGS, Keypoints, Tracks
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def read_footage(recording: Recording, format_name: str, tracks_file: Path | Non
     if learned:
         sightings = learned.sightings(places, views, noise_m)
     else:
-        sightings = parallel_map(lambda one: Sightings.lifted(one.ids, one.pixels, one.content[1], noise_m), keyframes)
+        sightings = parallel_map(lambda one: Keypoints.lifted(one.ids, one.pixels, one.content[1], noise_m), keyframes)
     first = recording.frames[places[0]]
     size = image_size(recording, first)
     source = Source(format_name, count, size, recording.depth_unit_m, recording.has_poses, None, unit_m)
@@ -108,9 +108,9 @@ def _with_poses(recording: Recording, views: list[View]) -> list[View]:
     """A frame that cannot be placed starts where the one before it is. The tracks and the depth correct it later."""
     log.info("Estimating the poses of %s", recording.name)
 
-    def sighted() -> Iterator[Sighted]:
+    def sighted() -> Iterator[OdometryFrame]:
         for start in range(0, len(views), 16):
-            yield from parallel_map(Sighted.of, views[start : start + 16])
+            yield from parallel_map(OdometryFrame.of, views[start : start + 16])
 
     start, last, posed = views[0].camera.T_world_camera, np.eye(4), []
     for view, T_first_camera in zip(views, tracked(sighted()), strict=True):

@@ -12,22 +12,22 @@ from kinetwin.compute import one_blas_thread
 from kinetwin.cutout.hints import Pick, box_region
 from kinetwin.geometry.rigid import invert
 from kinetwin.kinematics.links import Link, hinted
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.filmstrip import film_strip
 from kinetwin.twin.finishing import finished, in_given_world, near_origin, upright
-from kinetwin.twin.model import Twin
-from kinetwin.videos.bodies import Surfaces, fused
-from kinetwin.videos.evidence import Witnesses
 from kinetwin.videos.footage import Footage, read_footage
-from kinetwin.videos.leftovers import frames_with_leftovers
-from kinetwin.videos.mechanism import MOST_JOINTS, find_mechanism
+from kinetwin.videos.fusion.bodies import Surfaces, fused
+from kinetwin.videos.fusion.part_maps import labels_to_fuse, part_maps_of
+from kinetwin.videos.fusion.room import cut_from_room
+from kinetwin.videos.fusion.shading import lighting_of
+from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.plain.pipeline import from_plain
-from kinetwin.videos.plain.priors import depth_prior
-from kinetwin.videos.room import cut_from_room
+from kinetwin.videos.plain.shape.priors import depth_prior
 from kinetwin.videos.settings import VideoSettings
-from kinetwin.videos.shading import lighting_of
-from kinetwin.videos.sights import labels_to_fuse, sighted
+from kinetwin.videos.structure.leftovers import frames_with_leftovers
+from kinetwin.videos.structure.search import MOST_JOINTS, find_mechanism
 
 log = logging.getLogger(__name__)
 
@@ -43,24 +43,24 @@ def video(recording: str | os.PathLike[str], settings: VideoSettings | None = No
 
     if not settings.fast:  # PyTorch is slow to load, but a missing GPU is better known now than after the search
         from kinetwin.splats.rasteriser import choose_device
-        from kinetwin.videos.refinement import refine
+        from kinetwin.videos.refinement.stages import refine
 
         device = choose_device(settings.device)
 
-    footage, witnesses, surfaces, T_near_world = _surfaces(Path(recording), settings, rng)
-    lighting, splats = EVEN_LIGHT if footage.is_shape_assumed else lighting_of(surfaces.sights, witnesses), None
+    footage, depths, surfaces, T_near_world = _surfaces(Path(recording), settings, rng)
+    lighting, splats = EVEN_LIGHT if footage.is_shape_assumed else lighting_of(surfaces.part_maps, depths), None
     if not settings.fast:
         log.info("Refining with Gaussians")
-        surfaces, splats = refine(surfaces, lighting, witnesses, settings.stages, device, rng)
+        surfaces, splats = refine(surfaces, lighting, depths, settings.stages, device, rng)
 
     log.info("Meshing")
-    capture, rig, spacing_m = footage.capture, surfaces.sights.rig, surfaces.spacing_m
+    capture, mechanism, spacing_m = footage.capture, surfaces.part_maps.mechanism, surfaces.spacing_m
     up = upright(capture, surfaces.bodies[0])
-    bodies = surfaces.bodies if footage.is_shape_assumed else surfaces.whole(up, capture.floor, witnesses.tolerance_m)
-    links = [_in_every_frame(link, footage) for link in hinted(rig.links, settings.joint_types)]
+    bodies = surfaces.bodies if footage.is_shape_assumed else surfaces.whole(up, capture.floor, depths.tolerance_m)
+    links = [_in_every_frame(link, footage) for link in hinted(mechanism.links, settings.joint_types)]
     twin = assemble(bodies, links, spacing_m, up, lighting, splats, settings.faces)
 
-    views = {int(footage.numbers[frame]): view for frame, view in surfaces.sights.of_object().items()}
+    views = {int(footage.numbers[frame]): view for frame, view in surfaces.part_maps.of_object().items()}
     twin = replace(
         twin,
         first_camera=footage.first_camera,
@@ -68,16 +68,16 @@ def video(recording: str | os.PathLike[str], settings: VideoSettings | None = No
         is_shape_assumed=footage.is_shape_assumed,
     )
     twin = replace(twin, frames=film_strip(twin, views))
-    if not capture.source.has_poses or rig.T_camera_room is not None:  # the first frame then fixes the world
-        T_near_world = invert(rig.T_camera_base[0]) @ footage.T_camera_world[0] @ T_near_world
-    slack_m = spacing_m + witnesses.tolerance_m / 2
+    if not capture.source.has_poses or mechanism.T_camera_room is not None:  # the first frame then fixes the world
+        T_near_world = invert(mechanism.T_camera_base[0]) @ footage.T_camera_world[0] @ T_near_world
+    slack_m = spacing_m + depths.tolerance_m / 2
     twin = finished(twin, {number: [view] for number, view in views.items()}, slack_m, settings)
     return in_given_world(twin, capture, T_near_world)
 
 
 def _surfaces(
     path: Path, settings: VideoSettings, rng: np.random.Generator
-) -> tuple[Footage, Witnesses, Surfaces, np.ndarray]:
+) -> tuple[Footage, DepthFrames, Surfaces, np.ndarray]:
     """The geometric half. The last is T_near_world, which leads to the world of the others."""
     if settings.point:
         from kinetwin.segmentation import Segmenter
@@ -92,35 +92,35 @@ def _surfaces(
     settings.require_fit(has_depth=has_depth)
     if isinstance(source, list):
         prior = depth_prior(settings.depth, settings.depth_model)
-        footage, witnesses, found = from_plain(source, str(path), prior, most, rng)
+        footage, depths, found = from_plain(source, str(path), prior, most, rng)
     else:
         footage = read_footage(*source, Path(settings.tracks) if settings.tracks else None, settings.stages.tracks)
         T_near_world = near_origin(footage.capture)
         footage = replace(footage, capture=footage.capture.moved(T_near_world))
-        witnesses = Witnesses(footage.maps, footage.T_camera_world)
+        depths = DepthFrames(footage.maps, footage.T_camera_world)
     if isinstance(found, Surfaces):
         if settings.point:
             log.warning("--point is not used, since the shape is assumed and there is nothing to cut it from")
-        return footage, witnesses, found, T_near_world
+        return footage, depths, found, T_near_world
 
     capture = footage.capture
     pick = Pick.at(settings.point_px, capture, segmenter) if settings.point else None
     crop = box_region(settings.crop_m, invert(T_near_world)) if settings.crop else None
-    mechanism = found or find_mechanism(footage, witnesses, most, settings.stages, rng)
+    estimate = found or find_mechanism(footage, depths, most, settings.stages, rng)
     log.info("Fusing the parts")
-    labels = labels_to_fuse(mechanism, witnesses)
+    labels = labels_to_fuse(estimate, depths)
     # Stereo's own errors leave such faces too.
-    if has_depth and (frames := frames_with_leftovers(labels, mechanism, witnesses)):
+    if has_depth and (frames := frames_with_leftovers(labels, estimate, depths)):
         log.warning(
             "Frames %d to %d show a face that has moved, and that no joint explains. If the twin lacks that part, "
             "film again with its front in view while it moves",
             *footage.numbers[[frames[0], frames[-1]]],
         )
-    sights = sighted(capture, mechanism, labels, witnesses)
+    part_maps = part_maps_of(capture, estimate, labels, depths)
     if is_picked or not capture.is_cut_out:
-        sights, capture = cut_from_room(sights, capture, witnesses.tolerance_m, pick, crop, rng)
-    surfaces = fused(sights, capture, (0.7 if has_depth else 1.5) * witnesses.tolerance_m)
-    return replace(footage, capture=capture), witnesses, surfaces, T_near_world
+        part_maps, capture = cut_from_room(part_maps, capture, depths.tolerance_m, pick, crop, rng)
+    surfaces = fused(part_maps, capture, (0.7 if has_depth else 1.5) * depths.tolerance_m)
+    return replace(footage, capture=capture), depths, surfaces, T_near_world
 
 
 def _in_every_frame(link: Link, footage: Footage) -> Link:

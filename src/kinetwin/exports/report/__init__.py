@@ -9,10 +9,10 @@ from kinetwin.compute import parallel_map
 from kinetwin.exports.links import Link
 from kinetwin.exports.pages import template
 from kinetwin.exports.report.figures import axis_lines, chart_points, rendering
+from kinetwin.model.preview import opening_picture, part_colour
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.images import jpeg
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.model import Twin
-from kinetwin.twin.preview import opening_picture, part_colour
 from kinetwin.units import amount
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from PIL import Image
 
 from kinetwin.kinematics.tree import Joint
+from kinetwin.model.frames import Frame
+from kinetwin.model.twin import Twin
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.twin.frames import Frame
-from kinetwin.twin.model import Twin
 
 
 def rendering(twin: Twin, frame: Frame) -> tuple[np.ndarray, str]:

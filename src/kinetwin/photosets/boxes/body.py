@@ -10,7 +10,7 @@ from kinetwin.geometry.boxes import Box
 from kinetwin.photosets.boxes.annealing import HINGE, MOST_TURN_RAD, THICKNESS, VALUES
 from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.boxes.edges import Edges
-from kinetwin.photosets.boxes.part import Part
+from kinetwin.photosets.boxes.part import BoxPart
 
 _AIR_PRICE = 0.08  # between legs, against 1 for outline that the box leaves out
 _EDGES_WORTH = 0.3  # against 1 for the whole outline
@@ -24,13 +24,13 @@ class Body:
     misfit: float  # the less, the better it fits the outline and the edges
 
 
-def still_outline(changes: Changes, part: Part) -> np.ndarray:
+def still_outline(changes: Changes, part: BoxPart) -> np.ndarray:
     """(H, W) from 0 to 1, and NaN where the part always is."""
     is_bare = ~part.covered(changes.camera)
     return np.where(is_bare.any(0), np.where(is_bare, changes.masks, 1).min(0), np.nan)
 
 
-def fit_body(changes: Changes, edges: Edges, part: Part, rng: np.random.Generator) -> tuple[Body, Part]:
+def fit_body(changes: Changes, edges: Edges, part: BoxPart, rng: np.random.Generator) -> tuple[Body, BoxPart]:
     """Also the part, on the face that it shuts on."""
     outline = still_outline(changes, part)
     prices = np.nan_to_num(1 - 2 * outline) / max(np.nansum(outline), 1)
@@ -39,7 +39,7 @@ def fit_body(changes: Changes, edges: Edges, part: Part, rng: np.random.Generato
     return min(options, key=lambda one: one[0].misfit + is_hinged * _OPEN_PRICE * abs(one[1].values.min()))
 
 
-def _on_each_face(part: Part) -> list[Part]:
+def _on_each_face(part: BoxPart) -> list[BoxPart]:
     """A hinge's outlines are the same whichever end of its turn is shut. Each quarter turn may be the face."""
     options = [part]
     for quarter in (1, 2) if part.type == "revolute" else ():
@@ -54,7 +54,7 @@ def _on_each_face(part: Part) -> list[Part]:
     return options
 
 
-def _behind(part: Part, prices: np.ndarray, changes: Changes, edges: Edges, rng: np.random.Generator) -> Body:
+def _behind(part: BoxPart, prices: np.ndarray, changes: Changes, edges: Edges, rng: np.random.Generator) -> Body:
     """One view gives a box only up to its scale. That follows from its face, in which the hinge lies."""
     own, front = (
         part.shape[:4].reshape(2, 2).T,

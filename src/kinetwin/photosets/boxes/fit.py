@@ -17,7 +17,7 @@ from kinetwin.photosets.boxes.body import fit_body, still_outline, with_legs
 from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.boxes.edges import Edges
 from kinetwin.photosets.boxes.lines import find_axes, line_segments
-from kinetwin.photosets.boxes.part import Part, find_part, settled
+from kinetwin.photosets.boxes.part import BoxPart, find_part, settled
 from kinetwin.photosets.boxes.shapes import body_mesh, part_mesh
 from kinetwin.surfaces.mesh import Mesh
 
@@ -71,7 +71,7 @@ def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
     return Boxes([base, moving], [_link(part)], axes, camera, photos)
 
 
-def _link(part: Part) -> Link:
+def _link(part: BoxPart) -> Link:
     assert part.rival
     margin = float(np.clip(2 * (part.gain - part.rival.gain) / part.gain, 0, 2))
     is_weak = bool(not part.is_alone or part.gain < _WEAK_GAIN or margin < WEAK_MARGIN)

@@ -23,14 +23,14 @@ _LEAST_CHANGE = 0.004  # of the object's pixels
 
 
 @dataclass(frozen=True)
-class Part:
+class BoxPart:
     """In the camera's frame, and shut."""
 
     type: JointType
     face: np.ndarray  # (4, 4) T_camera_face, which may mirror
     shape: np.ndarray  # as `annealing` has it
     gain: float = 0.0  # the share of the change that it explains
-    rival: "Part | None" = None  # the best of the other type
+    rival: "BoxPart | None" = None  # the best of the other type
     is_alone: bool = True  # no second part seems to move
 
     @property
@@ -62,7 +62,7 @@ class Part:
         return masks > 0
 
 
-def find_part(changes: Changes, axes: np.ndarray, rng: np.random.Generator) -> Part | None:
+def find_part(changes: Changes, axes: np.ndarray, rng: np.random.Generator) -> BoxPart | None:
     photos = changes.most_unlike(_SEARCHED_PHOTOS)
     search = _Search(changes.camera, changes.table(photos), rng)
     if search.whole < _LEAST_CHANGE * changes.masks[0].sum():
@@ -75,7 +75,7 @@ def find_part(changes: Changes, axes: np.ndarray, rng: np.random.Generator) -> P
     return replace(best, rival=rival, is_alone=is_alone)
 
 
-def settled(part: Part, changes: Changes, rng: np.random.Generator) -> Part:
+def settled(part: BoxPart, changes: Changes, rng: np.random.Generator) -> BoxPart:
     """On the face that it shuts on. In doubt, the least open photo shows it shut."""
     photos = sorted({*changes.most_unlike(_SEARCHED_PHOTOS), int(part.values.argmin())})
     search = _Search(changes.camera, changes.table(photos), rng)
@@ -104,7 +104,7 @@ class _Search:
     def size_m(self) -> float:
         return DISTANCE_M * max(self.camera.width / self.camera.fx, self.camera.height / self.camera.fy)
 
-    def best_of_each_type(self, axes: np.ndarray) -> list[Part]:
+    def best_of_each_type(self, axes: np.ndarray) -> list[BoxPart]:
         """The better first."""
         changed = self.table[..., 0].ravel().astype(float)
         rows, columns = np.divmod(self.rng.choice(len(changed), 500, p=changed / changed.sum()), self.camera.width)
@@ -125,14 +125,16 @@ class _Search:
             parts = [*[one for one in parts if one is not other][: kept - 1], other]
         return parts
 
-    def annealed(self, part: Part, rng: np.random.Generator, heats: np.ndarray, free: list[int] | None = None) -> Part:
+    def annealed(
+        self, part: BoxPart, rng: np.random.Generator, heats: np.ndarray, free: list[int] | None = None
+    ) -> BoxPart:
         lens = self.camera
         P = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]]) @ part.face[:3]
         is_hinged, which = part.type == "revolute", np.array(free or range(len(part.shape)))
         shape, gain = annealed(self.table, P, part.shape, is_hinged, self.size_m, which, heats * self.whole, rng)
         return replace(part, shape=shape, gain=gain / self.whole)
 
-    def _drawn(self, kind: JointType, face: np.ndarray, rays: np.ndarray) -> Part:
+    def _drawn(self, kind: JointType, face: np.ndarray, rays: np.ndarray) -> BoxPart:
         """At random, about where the change is on the face."""
         facing = np.minimum(rays @ face[:3, 2], -0.05)
         places = (rays * (face[:3, 3] @ face[:3, 2] / facing)[:, None] - face[:3, 3]) @ face[:3, :2]
@@ -144,10 +146,10 @@ class _Search:
         ends = np.add(ends, 0.02 * self.size_m * np.array([-1, 1])).ravel()
         count = int(self.table.shape[2]).bit_length() - 1
         values = self.rng.uniform(0, 1.5 if kind == "revolute" else 0.2 * self.size_m, count)
-        return Part(kind, face, np.array([*ends, 0.015 * self.size_m, 0.5, *values]))
+        return BoxPart(kind, face, np.array([*ends, 0.015 * self.size_m, 0.5, *values]))
 
 
-def _in_every_photo(part: Part, changes: Changes, photos: list[int], rng: np.random.Generator) -> Part:
+def _in_every_photo(part: BoxPart, changes: Changes, photos: list[int], rng: np.random.Generator) -> BoxPart:
     """Each photo that was not searched is held against those that were."""
     values = dict(zip(photos, part.values, strict=True))
     for photo in sorted(set(range(len(changes.masks))) - set(photos)):

@@ -11,7 +11,7 @@ from skimage.measure import marching_cubes
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.views import Camera
-from kinetwin.photosets.boxes.part import Part
+from kinetwin.photosets.boxes.part import BoxPart
 from kinetwin.surfaces.mesh import Mesh
 
 Field = Callable[[np.ndarray], np.ndarray]  # about how far (N, 3) points are outside a solid
@@ -22,7 +22,7 @@ _SLACK_PX, _MIRROR_LOSS = 1.0, 0.04  # the second is a share of the outline
 _DRAWER_DEPTH = 0.85  # of the body's
 
 
-def body_mesh(box: Box, part: Part, outline: np.ndarray, camera: Camera, up: np.ndarray) -> Mesh:
+def body_mesh(box: Box, part: BoxPart, outline: np.ndarray, camera: Camera, up: np.ndarray) -> Mesh:
     """One view carves only what it sees past. Most things are alike left and right, so its mirror images carve too."""
     points, outside = _grid(box), _outside(outline, camera)
     field, wall = np.maximum(_solid(box)(points), outside(points)), _WALL * np.ptp(box.ends, axis=0).max()
@@ -35,7 +35,7 @@ def body_mesh(box: Box, part: Part, outline: np.ndarray, camera: Camera, up: np.
     return _meshed(field, points)
 
 
-def part_mesh(part: Part, body: Box, masks: Sequence[np.ndarray], camera: Camera, up: np.ndarray) -> Mesh:
+def part_mesh(part: BoxPart, body: Box, masks: Sequence[np.ndarray], camera: Camera, up: np.ndarray) -> Mesh:
     box, wall = part.box, _WALL * np.ptp(body.ends, axis=0).max()
     room = _room(part, body, wall) if part.type == "prismatic" else None
     ends = box.ends.copy()
@@ -60,7 +60,7 @@ def part_mesh(part: Part, body: Box, masks: Sequence[np.ndarray], camera: Camera
     return _meshed(field, points)
 
 
-def _room(part: Part, body: Box, wall: float) -> Box | None:
+def _room(part: BoxPart, body: Box, wall: float) -> Box | None:
     """The hollow behind a part, along that part's axes. None if the body is too slight to have one."""
     own, heights = part.box, body.corners() @ part.box.axes.T
     low, high = np.maximum(own.ends[0], heights.min(0) + wall), np.minimum(own.ends[1], heights.max(0) - wall)

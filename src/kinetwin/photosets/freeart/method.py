@@ -14,6 +14,7 @@ from kinetwin.errors import InputError, KinetwinError, NothingMovedError, needs_
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.links import Link, hinted, poses_in
+from kinetwin.model.twin import Twin
 from kinetwin.networks import pretrained
 from kinetwin.photosets.album import Album
 from kinetwin.photosets.freeart import start
@@ -27,13 +28,12 @@ from kinetwin.photosets.settings import PhotoSettings
 from kinetwin.photosets.trellis.condition import cropped, over_black, tokens
 from kinetwin.photosets.trellis.flexicubes import extracted
 from kinetwin.photosets.trellis.sparse import Voxels
+from kinetwin.splats.record import Splats
 from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.surfaces.mesh import Mesh, surfels_on
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.filmstrip import film_strip
 from kinetwin.twin.finishing import finished
-from kinetwin.twin.model import Twin
-from kinetwin.twin.splats import Splats
 
 with needs_extra("photos"):
     from transformers import AutoModel

@@ -19,7 +19,7 @@ from kinetwin.photosets.boxes.fit import fit_boxes
 from kinetwin.photosets.freeart.joints import SLACK, Matches
 from kinetwin.photosets.freeart.matching import Matcher
 from kinetwin.photosets.trellis.condition import SIDE_PX
-from kinetwin.twin.splats import Splats
+from kinetwin.splats.record import Splats
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from kinetwin.photosets.trellis.flexicubes import CHANNELS
 from kinetwin.photosets.trellis.layers import FeedForward, SelfAttention, layer_norm, position_embedding
 from kinetwin.photosets.trellis.sparse import SparseConvolution, Voxels
 from kinetwin.splats.conventions import SH_0
-from kinetwin.twin.splats import Splats
+from kinetwin.splats.record import Splats
 
 _GAUSSIAN = {"_xyz": 3, "_features_dc": 3, "_scaling": 3, "_rotation": 4, "_opacity": 1}  # in the outputs' order
 _GROUPS = 32

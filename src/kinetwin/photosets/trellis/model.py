@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kinetwin.photosets.trellis.sampler import Flow, Sampler
 from kinetwin.photosets.trellis.sparse import Voxels
-from kinetwin.twin.splats import Splats
+from kinetwin.splats.record import Splats
 
 
 class Trellis:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
 from kinetwin.kinematics.links import Link, poses_in
-from kinetwin.twin.splats import Splats
+from kinetwin.splats.record import Splats
 
 _GROWTH = 1e-4  # of the overlap of two boxes, in cubes of the object's size
 _SLIGHT_TURN_RAD = np.radians(5)

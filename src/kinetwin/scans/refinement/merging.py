@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.links import poses_in
-from kinetwin.scans.mechanism import Mechanism
+from kinetwin.scans.estimate import ScanEstimate
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
@@ -60,8 +60,10 @@ def _worsening_m(gaussians: Gaussians, joints: Joints, targets: list[Target], ow
     return growth_m / pixels if pixels else np.inf
 
 
-def merged(mechanism: Mechanism, own: int, other: int) -> Mechanism:
-    numbers = np.r_[:own, other, own : len(mechanism.links), -1]  # the last is for strays
-    kept = [index for index in range(len(mechanism.links)) if index != own - 1]
-    links = [replace(mechanism.links[index], parent=int(numbers[mechanism.links[index].parent])) for index in kept]
-    return Mechanism(links, [numbers[labels] for labels in mechanism.labels], [mechanism.fits[index] for index in kept])
+def merged(estimate: ScanEstimate, own: int, other: int) -> ScanEstimate:
+    numbers = np.r_[:own, other, own : len(estimate.links), -1]  # the last is for strays
+    kept = [index for index in range(len(estimate.links)) if index != own - 1]
+    links = [replace(estimate.links[index], parent=int(numbers[estimate.links[index].parent])) for index in kept]
+    return ScanEstimate(
+        links, [numbers[labels] for labels in estimate.labels], [estimate.fits[index] for index in kept]
+    )

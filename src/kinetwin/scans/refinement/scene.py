@@ -15,8 +15,8 @@ from kinetwin.kinematics.fitting import Term, misfit
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import FreeMotion
 from kinetwin.kinematics.tree import subtree
+from kinetwin.scans.estimate import ScanEstimate
 from kinetwin.scans.labelling import STRAY
-from kinetwin.scans.mechanism import Mechanism
 from kinetwin.splats.losses import Target
 from kinetwin.surfaces.lighting import Lighting
 
@@ -30,14 +30,14 @@ class Seeds:
     origins: np.ndarray  # its index among the first state's surfels, or -1 if only a later state shows it
 
 
-def seeds_of(mechanism: Mechanism, states: list[Observation], lighting: Lighting) -> Seeds:
-    poses = [poses_in(mechanism.links, state) for state in range(len(states))]
+def seeds_of(estimate: ScanEstimate, states: list[Observation], lighting: Lighting) -> Seeds:
+    poses = [poses_in(estimate.links, state) for state in range(len(states))]
     bodies, origins = [], []
-    for part in range(len(mechanism.links) + 1):
-        own = np.flatnonzero(mechanism.labels[0] == part)
+    for part in range(len(estimate.links) + 1):
+        own = np.flatnonzero(estimate.labels[0] == part)
         body = states[0].surfels[own]
         for state in range(1, len(states)):
-            more = lighting.carry(states[state].surfels[mechanism.labels[state] == part], invert(poses[state][part]))
+            more = lighting.carry(states[state].surfels[estimate.labels[state] == part], invert(poses[state][part]))
             reach_m = states[0].spacing_m + states[0].tolerance_m
             is_new = (
                 OrientedIndex(body.points, body.normals).nearest(more.points, more.normals, reach_m, AGREEING_COSINE)
@@ -50,11 +50,11 @@ def seeds_of(mechanism: Mechanism, states: list[Observation], lighting: Lighting
     return Seeds(Surfels.joined(bodies), parts, np.concatenate(origins))
 
 
-def targets_of(captures: list[Capture], states: list[Observation], mechanism: Mechanism) -> list[Target]:
+def targets_of(captures: list[Capture], states: list[Observation], estimate: ScanEstimate) -> list[Target]:
     """The views that a sensor had, without their strays. Nothing is painted in behind a hand."""
     targets = []
-    for index, (capture, state, labels) in enumerate(zip(captures, states, mechanism.labels, strict=True)):
-        views = capture.witnesses
+    for index, (capture, state, labels) in enumerate(zip(captures, states, estimate.labels, strict=True)):
+        views = capture.sensor_views
         if np.mean(labels == STRAY) > 0.005:
             strays = KDTree(state.surfels.points[labels == STRAY])
             views = [_without(view, strays, 1.5 * state.spacing_m) for view in views]
@@ -71,13 +71,13 @@ def _without(view: View, strays: KDTree, reach_m: float) -> View:
 class Judge:
     """Holds changed joints against the measured surfaces, so that refinement never makes one worse."""
 
-    def __init__(self, mechanism: Mechanism, states: list[Observation], rng: np.random.Generator) -> None:
+    def __init__(self, estimate: ScanEstimate, states: list[Observation], rng: np.random.Generator) -> None:
         def terms(part: int, state: int) -> list[Term]:
-            first, other = (states[s].surfels[mechanism.labels[s] == part] for s in (0, state))
+            first, other = (states[s].surfels[estimate.labels[s] == part] for s in (0, state))
             return [Term(first, states[state]).thinned(2000, rng), Term(other, states[0], True).thinned(2000, rng)]
 
         self._scale_m = states[0].finest_m
-        self._terms = [[terms(part, s) for s in range(1, len(states))] for part in range(1, len(mechanism.links) + 1)]
+        self._terms = [[terms(part, s) for s in range(1, len(states))] for part in range(1, len(estimate.links) + 1)]
 
     def misfits(self, links: list[Link], parts: list[int]) -> np.ndarray:
         poses = [poses_in(links, state) for state in range(1, len(links[0].travels))]

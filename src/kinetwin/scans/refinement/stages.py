@@ -11,7 +11,7 @@ from kinetwin.captures.capture import Capture
 from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.observation import AGREEING_COSINE, Observation
 from kinetwin.kinematics.links import Link, poses_in
-from kinetwin.scans.mechanism import Mechanism
+from kinetwin.scans.estimate import ScanEstimate
 from kinetwin.scans.refinement.collisions import collision_weights, without_collisions
 from kinetwin.scans.refinement.fields import Fields
 from kinetwin.scans.refinement.merging import find_merge, merged
@@ -20,9 +20,9 @@ from kinetwin.scans.settings import Stages
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
+from kinetwin.splats.record import Splats
 from kinetwin.splats.training import Round, Trainer, one_torch_thread
 from kinetwin.surfaces.lighting import Lighting
-from kinetwin.twin.splats import Splats
 
 log = logging.getLogger(__name__)
 
@@ -34,31 +34,31 @@ _JOINT_RATE = 0.01  # surfel spacings a step: the geometric start is already clo
 
 @one_torch_thread()
 def refine(
-    mechanism: Mechanism,
+    estimate: ScanEstimate,
     captures: list[Capture],
     states: list[Observation],
     lighting: Lighting,
     stages: Stages,
     device: torch.device,
     rng: np.random.Generator,
-) -> tuple[Mechanism, Splats]:
+) -> tuple[ScanEstimate, Splats]:
     """The splats lie as in the first state."""
     size_m = float(np.ptp(states[0].surfels.points, axis=0).max())
-    run = _Run(states, lighting, Trainer(targets_of(captures, states, mechanism), size_m, rng), stages, device)
+    run = _Run(states, lighting, Trainer(targets_of(captures, states, estimate), size_m, rng), stages, device)
     while True:
-        seeds = seeds_of(mechanism, states, lighting)
+        seeds = seeds_of(estimate, states, lighting)
         gaussians = Gaussians.on_surface(seeds.surfels, seeds.parts, states[0].spacing_m, device)
         if stages.adaptation:
-            mechanism, gaussians = run.adapted(mechanism, seeds, gaussians)
-        joints = Joints(mechanism.links, size_m, device)
+            estimate, gaussians = run.adapted(estimate, seeds, gaussians)
+        joints = Joints(estimate.links, size_m, device)
         pair = find_merge(gaussians, joints, run.trainer.targets, states[0].tolerance_m) if stages.merging else None
         if pair is None:
             break
         log.info("Merging two parts that move as one")
-        mechanism = merged(mechanism, *pair)
+        estimate = merged(estimate, *pair)
     if stages.last_refinement:
-        mechanism, gaussians = run.finished(mechanism, gaussians)
-    return mechanism, gaussians.splats()
+        estimate, gaussians = run.finished(estimate, gaussians)
+    return estimate, gaussians.splats()
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,12 @@ class _Run:
     stages: Stages
     device: torch.device
 
-    def adapted(self, mechanism: Mechanism, seeds: Seeds, gaussians: Gaussians) -> tuple[Mechanism, Gaussians]:
+    def adapted(self, estimate: ScanEstimate, seeds: Seeds, gaussians: Gaussians) -> tuple[ScanEstimate, Gaussians]:
         """One cycle over Gaussians, probability fields and motions."""
-        size_m, links = self.trainer.size_m, mechanism.links
+        size_m, links = self.trainer.size_m, estimate.links
         fields, judge = (
             Fields(seeds, links, self.states, size_m, self.device),
-            Judge(mechanism, self.states, self.trainer.rng),
+            Judge(estimate, self.states, self.trainer.rng),
         )
         boxes = [Box.around(seeds.surfels[seeds.parts == part]) for part in range(1, len(links) + 1)]
         gains = self._gains(gaussians, links)
@@ -101,20 +101,20 @@ class _Run:
         parts[fields.members] = fields.shares().probabilities.argmax(1).numpy(force=True)
         if len(np.unique(parts)) <= len(links):  # whether a part exists is for merging to decide
             parts = seeds.parts
-        labels = self._relabelled(mechanism.labels, links, seeds, parts)
-        return replace(mechanism, links=links, labels=labels), Gaussians(
+        labels = self._relabelled(estimate.labels, links, seeds, parts)
+        return replace(estimate, links=links, labels=labels), Gaussians(
             gaussians.tensors, parts, gaussians.normals, gaussians.spacing_m
         )
 
-    def finished(self, mechanism: Mechanism, gaussians: Gaussians) -> tuple[Mechanism, Gaussians]:
+    def finished(self, estimate: ScanEstimate, gaussians: Gaussians) -> tuple[ScanEstimate, Gaussians]:
         """Joints move in the first round only, so that the Gaussians end up fitted to the joints that are kept."""
-        links, judge = mechanism.links, Judge(mechanism, self.states, self.trainer.rng)
+        links, judge = estimate.links, Judge(estimate, self.states, self.trainer.rng)
         for index, round_ in enumerate(_LAST_ROUNDS):
             joints = Joints(links, self.trainer.size_m, self.device)
             gaussians = self._fit_appearance(gaussians, joints, round_, moves_joints=index == 0)
             if index == 0:
                 links = judge.better(links, joints.fitted())
-        return replace(mechanism, links=links), gaussians
+        return replace(estimate, links=links), gaussians
 
     def _fit_appearance(self, gaussians: Gaussians, joints: Joints, round_: Round, moves_joints: bool) -> Gaussians:
         weights = torch.zeros_like(gaussians.opacities)

@@ -13,9 +13,9 @@ from kinetwin.captures.takes import Shot, Takes
 from kinetwin.compute import THREADS, parallel_map
 from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry.views import Camera
-from kinetwin.videos.flow import Look
-from kinetwin.videos.keyframes import Keyframe, Keyframes
-from kinetwin.videos.tracks import FEWEST_SIGHTINGS, Sightings, Tracks
+from kinetwin.tracking.flow import Look
+from kinetwin.tracking.keyframes import Keyframe, Keyframes
+from kinetwin.tracking.tracks import FEWEST_SIGHTINGS, Keypoints, Tracks
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ def read_clip(files: list[Location], name: str) -> Clip:
     sides = np.array(kept[0].content.shape[1::-1])
     focal = _USUAL_FOCAL * sides.max()
     sightings = [
-        Sightings(
+        Keypoints(
             one.ids,
             np.pad((one.pixels + 0.5 - sides / 2) / focal, ((0, 0), (0, 1)), constant_values=1),
             np.tile([1 / focal, np.inf], (len(one.ids), 1)),

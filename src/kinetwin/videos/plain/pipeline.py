@@ -16,24 +16,24 @@ from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera, View
 from kinetwin.kinematics.links import Link, from_first_state
 from kinetwin.stereo.depths import DEPTH_ERROR
-from kinetwin.videos.bodies import Surfaces
-from kinetwin.videos.bounds import Bounds
-from kinetwin.videos.drawers import Drawers
-from kinetwin.videos.evidence import Witnesses
-from kinetwin.videos.following import followed
 from kinetwin.videos.footage import Footage
-from kinetwin.videos.labelling import Labels, label_changes
-from kinetwin.videos.mechanism import Mechanism
-from kinetwin.videos.patches import Patch
-from kinetwin.videos.plain.boxes import assumed_shapes
+from kinetwin.videos.fusion.bodies import Surfaces
+from kinetwin.videos.fusion.bounds import Bounds
+from kinetwin.videos.fusion.drawers import Drawers
+from kinetwin.videos.labels.depth_frames import DepthFrames
+from kinetwin.videos.labels.following import followed
+from kinetwin.videos.labels.labelling import Labels, label_changes
+from kinetwin.videos.labels.patches import Patch
 from kinetwin.videos.plain.clip import Clip, read_clip
-from kinetwin.videos.plain.drawn import drawn, surfaces
-from kinetwin.videos.plain.extents import extents
-from kinetwin.videos.plain.guesses import HELD_PITCH_RAD
-from kinetwin.videos.plain.priors import DepthPrior, aligned_depths
+from kinetwin.videos.plain.motion.guesses import HELD_PITCH_RAD
+from kinetwin.videos.plain.motion.solution import Solution, solve
+from kinetwin.videos.plain.shape.boxes import assumed_shapes
+from kinetwin.videos.plain.shape.drawn import drawn, surfaces
+from kinetwin.videos.plain.shape.extents import extents
+from kinetwin.videos.plain.shape.priors import DepthPrior, aligned_depths
+from kinetwin.videos.plain.shape.stereo import LEAST_SWEEP_RAD, Body, stereo_depths, sweep_rad
 from kinetwin.videos.plain.skin import on_skin, without_arms
-from kinetwin.videos.plain.solution import Solution, solve
-from kinetwin.videos.plain.stereo import LEAST_SWEEP_RAD, Body, stereo_depths, sweep_rad
+from kinetwin.videos.structure.search import VideoEstimate
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ _STEREO_TOLERANCE, _PRIOR_TOLERANCE = 0.01, 0.02  # of the depth. Their errors a
 
 def from_plain(
     files: list[Location], name: str, prior: DepthPrior | None, most: int, rng: np.random.Generator
-) -> tuple[Footage, Witnesses, Mechanism | Surfaces]:
+) -> tuple[Footage, DepthFrames, VideoEstimate | Surfaces]:
     """A mechanism if the depth could be measured. If not, the parts' surfaces, which are assumed."""
     clip = read_clip(files, name)
     if prior:
@@ -61,45 +61,45 @@ def from_plain(
         if not any(on_skin(own, clip.pictures, clip.camera(1, np.eye(4))).any() for own in solution.tracks[1:]):
             views = parallel_map(without_arms, views)  # unless the object has that colour too
         footage, tolerance = _footage(clip, solution, views, False), _PRIOR_TOLERANCE if prior else _STEREO_TOLERANCE
-        witnesses = Witnesses(footage.maps, solution.rig.T_camera_base, tolerance)
-        return footage, witnesses, _mechanism(solution, witnesses)
+        depths = DepthFrames(footage.maps, solution.mechanism.T_camera_base, tolerance)
+        return footage, depths, _estimate(solution, depths)
 
     log.info("Assuming boxes, since the footage has too little parallax or texture to measure the shape")
-    if sweep_rad(solution.rig.T_camera_base, extents(solution)[0].mean(0)) < _STILL_RAD:
+    if sweep_rad(solution.mechanism.T_camera_base, extents(solution)[0].mean(0)) < _STILL_RAD:
         solution = solution.with_fronts_flush()
-    shapes = assumed_shapes(solution.rig, extents(solution), clip.pictures, full)
+    shapes = assumed_shapes(solution.mechanism, extents(solution), clip.pictures, full)
     unknown = [np.zeros((camera.height, camera.width), np.float32)] * len(clip)
-    views, sights = drawn(shapes, solution.rig, _views(clip, solution, unknown, camera))
+    views, part_maps = drawn(shapes, solution.mechanism, _views(clip, solution, unknown, camera))
     footage = _footage(clip, solution, views, True)
     return (
         footage,
-        Witnesses(footage.maps, solution.rig.T_camera_base),
-        Surfaces(sights, *surfaces(shapes, sights, rng)),
+        DepthFrames(footage.maps, solution.mechanism.T_camera_base),
+        Surfaces(part_maps, *surfaces(shapes, part_maps, rng)),
     )
 
 
-def _mechanism(solution: Solution, witnesses: Witnesses) -> Mechanism:
+def _estimate(solution: Solution, depths: DepthFrames) -> VideoEstimate:
     """A door's tracks end as it turns edge-on, and a drawer's under another. The depth shows where each rests."""
-    rig, links, patches = solution.rig, list(solution.rig.links), []
-    changes = cache(lambda: label_changes(witnesses, rig.poses[:1], 0))
-    for part, link in enumerate(rig.links, 1):
+    mechanism, links, patches = solution.mechanism, list(solution.mechanism.links), []
+    changes = cache(lambda: label_changes(depths, mechanism.poses[:1], 0))
+    for part, link in enumerate(mechanism.links, 1):
         if any(other.parent == part for other in links):  # its tracks are mostly on what it carries
             patches.append(Patch({}))
             continue
         rays = replace(own := solution.tracks[part], points=own.points / [solution.zoom, solution.zoom, 1])
-        patches.append(patch := Patch.under(rays, np.ones(len(witnesses), bool), witnesses.maps))
+        patches.append(patch := Patch.under(rays, np.ones(len(depths), bool), depths.maps))
         if len(patch) and solution.is_lost_moving(part):
-            spots, tracked = patch.on(rig.poses[part]), solution.tracked(part)
-            path = followed(witnesses, changes(), spots, link.joint, tracked, rig.poses[link.parent])
+            spots, tracked = patch.on(mechanism.poses[part]), solution.tracked(part)
+            path = followed(depths, changes(), spots, link.joint, tracked, mechanism.poses[link.parent])
             links[part - 1] = replace(link, travels=np.where(np.isnan(tracked), path, tracked))
-    rig = replace(rig, links=from_first_state(links))
-    points = zip(rig.links, extents(replace(solution, rig=rig)), strict=True)
+    mechanism = replace(mechanism, links=from_first_state(links))
+    points = zip(mechanism.links, extents(replace(solution, mechanism=mechanism)), strict=True)
     reaches = {part: _run_on(link, own) for part, (link, own) in enumerate(points, 1)}
-    bounds, drawers = Bounds(rig, reaches), Drawers(rig, patches, witnesses.tolerance_m / 2)
-    return Mechanism(
-        rig,
+    bounds, drawers = Bounds(mechanism, reaches), Drawers(mechanism, patches, depths.tolerance_m / 2)
+    return VideoEstimate(
+        mechanism,
         patches,
-        [Labels.blank(one) for one in witnesses.maps],
+        [Labels.blank(one) for one in depths.maps],
         lambda frame, spots: bounds.prices(frame, spots) + drawers.prices(frame, spots),
     )
 
@@ -115,7 +115,9 @@ def _run_on(link: Link, points: np.ndarray) -> np.ndarray:
 def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool) -> Footage:
     if not all(view.keep.any() for view in views):
         raise InputError(f"{clip.name}: the object leaves the picture, or is lost in blur. Film it again, more slowly")
-    up = rigid.unit((-rigid.rotation([HELD_PITCH_RAD, 0, 0])[:, 1] @ solution.rig.T_camera_base[:, :3, :3]).mean(0))
+    up = rigid.unit(
+        (-rigid.rotation([HELD_PITCH_RAD, 0, 0])[:, 1] @ solution.mechanism.T_camera_base[:, :3, :3]).mean(0)
+    )
     source = Source("video", clip.frames, clip.size, has_poses=False)
     capture = Capture(clip.name, views, views, is_assumed, up, UP_OF_A_CAMERA_RAD, source, is_metric=False)
     capture = replace(capture, stereo_error_m=DEPTH_ERROR * _DISTANCE_M)
@@ -126,15 +128,17 @@ def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool
 
 def _measured(clip: Clip, solution: Solution, camera: Camera) -> list[np.ndarray] | None:
     """None unless the camera went round the object, and stereo finds the parts where their tracks are."""
-    rig, points = solution.rig, extents(solution)
-    swept = np.vstack([paths(T, own[::5]).reshape(-1, 3) for T, own in zip(rig.T_base_part[1:], points, strict=True)])
+    mechanism, points = solution.mechanism, extents(solution)
+    swept = np.vstack(
+        [paths(T, own[::5]).reshape(-1, 3) for T, own in zip(mechanism.T_base_part[1:], points, strict=True)]
+    )
     centre = swept.mean(0)
-    if sweep_rad(rig.T_camera_base, centre) < LEAST_SWEEP_RAD:
+    if sweep_rad(mechanism.T_camera_base, centre) < LEAST_SWEEP_RAD:
         return None
     log.info("Measuring depth by stereo")
     still = solution.points(0)
     still = still[rigid.length(still - centre) < 0.6 * rigid.length(centre)]
-    bodies = [Body(T, own) for T, own in zip(rig.poses, [np.vstack([still, swept[::50]]), *points], strict=True)]
+    bodies = [Body(T, own) for T, own in zip(mechanism.poses, [np.vstack([still, swept[::50]]), *points], strict=True)]
     depths_m, found = stereo_depths(clip.pictures, camera, bodies), []
     for tracks in solution.tracks[1:]:
         rows, columns = camera.looked_up(tracks.points / [solution.zoom, solution.zoom, 1])
@@ -155,5 +159,5 @@ def _views(clip: Clip, solution: Solution, depths_m: list[np.ndarray], camera: C
             depth_m > 0,
             picture,
         )
-        for T, depth_m, picture in zip(inverses(solution.rig.T_camera_base), depths_m, clip.pictures, strict=True)
+        for T, depth_m, picture in zip(inverses(solution.mechanism.T_camera_base), depths_m, clip.pictures, strict=True)
     ]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from kinetwin.geometry.views import Camera, View
-from kinetwin.videos.tracks import Tracks
+from kinetwin.tracking.tracks import Tracks
 
 # Skin of any shade is redder than it is yellow. Wood and cardboard are the other way round, and red paint is redder.
 _REDNESS, _MOST_YELLOWNESS = (0.15, 0.75), 0.9  # log(R / G), and log(G / B) as a share of that

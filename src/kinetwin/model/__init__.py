@@ -1,0 +1,1 @@
+"""The twin as a record, which every later package builds on."""

@@ -1,0 +1,1 @@
+"""One least-squares solver for mechanisms, and how sure its answer is."""

@@ -1,0 +1,1 @@
+"""The twin's folder: its description, and reading and writing it."""

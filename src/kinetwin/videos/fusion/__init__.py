@@ -1,0 +1,1 @@
+"""From a mechanism and its keyframes to each part's surface."""

@@ -1,0 +1,1 @@
+"""What the depth of the keyframes says about which body each pixel is on."""

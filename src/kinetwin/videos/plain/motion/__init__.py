@@ -1,0 +1,1 @@
+"""Cameras, parts and joints, from tracks alone."""

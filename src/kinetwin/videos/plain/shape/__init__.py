@@ -1,0 +1,1 @@
+"""The depth that a plain video lacks: measured, given or assumed."""

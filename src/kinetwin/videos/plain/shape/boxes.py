@@ -1,0 +1,115 @@
+"""Assumed shapes, for footage with too little parallax: a panel or tray around each part's tracks, on a box."""
+
+from dataclasses import replace
+
+import numpy as np
+import trimesh
+
+from kinetwin.geometry import rigid
+from kinetwin.geometry.boxes import Box
+from kinetwin.geometry.trajectories import inverses, paths
+from kinetwin.geometry.views import Camera
+from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.mechanism import Mechanism
+from kinetwin.kinematics.motion import JointMotion
+from kinetwin.surfaces.mesh import Mesh
+from kinetwin.videos.plain.shape.panels import base_under, panel_of
+
+_WALL = 0.03  # of a part's size
+_TRIMMED, _ONE_SIDED = 0.025, 0.6
+_HOLLOW = 0.2  # a base that is deeper, as a share of its longest side
+_SECTORS, _RINGS = 8, 12
+
+
+def assumed_shapes(
+    mechanism: Mechanism, points: list[np.ndarray], pictures: list[np.ndarray], camera: Camera
+) -> list[Mesh]:
+    """Per part, in its own frame, the base first. `points` are of the moving parts."""
+    meshes: dict[int, Mesh] = {}
+    stands, T_base_camera = [], inverses(mechanism.T_camera_base[:1])[0]
+    slides = {part: link for part, link in enumerate(mechanism.links) if link.joint.type == "prismatic"}
+    if slides:
+        trays, carcass = _chest(list(slides.values()), [points[part] for part in slides], T_base_camera)
+        meshes, stands = dict(zip(slides, trays, strict=True)), [carcass]
+    for part, link in enumerate(mechanism.links):
+        if part in slides:
+            continue
+        angles = link.joint.track_coordinates(points[part])[:, 2]
+        if abs(np.exp(1j * angles).mean()) > _ONE_SIDED:
+            panel = panel_of(points[part], mechanism, part + 1, pictures, camera)
+            base, top = base_under(panel, link, mechanism, pictures, camera)
+            is_hollow = base.sides[2] > _HOLLOW * base.sides.max()
+            meshes[part], stand = _solid(panel), _hollow(base, (2, top)) if is_hollow else _solid(base)
+        else:
+            meshes[part], stand = _round(link, points[part])
+        stands += [stand] * (link.parent == 0)
+    return [Mesh.joined(stands), *(meshes[part] for part in range(len(mechanism.links)))]
+
+
+def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarray) -> tuple[list[Mesh], Mesh]:
+    """Open trays that come out towards the camera, and a box around them that is closed between them."""
+    out = links[0].joint.axis * np.sign((T_base_camera[:3, 3] - points[0].mean(0)) @ links[0].joint.axis)
+    right = rigid.unit(T_base_camera[:3, 0] - out * (T_base_camera[:3, 0] @ out))
+    axes, shut, fronts = np.array([right, np.cross(out, right), out]), [], []
+    for link, own in zip(links, points, strict=True):
+        shut.append(min(link.travels * np.sign(link.joint.axis @ out)))
+        ends = np.quantile(own @ axes.T, [_TRIMMED, 1 - _TRIMMED], axis=0)
+        ends[:, 2] = np.quantile(own @ out, 0.75) + shut[-1] - np.array([1.2 * np.ptp(link.travels), 0])
+        fronts.append(ends)
+    for ends in fronts:  # tracks seldom cover a front, and drawers above each other are mostly of one width
+        stack = np.array([one[:, 0] for one in fronts if one[0, 0] < ends[1, 0] and one[1, 0] > ends[0, 0]])
+        ends[:, 0] = stack.min(), stack.max()
+        ends[0, 1] = min(ends[0, 1], ends[1, 1] - 0.12 * np.ptp(ends[:, 0]))
+    whole = np.array([np.min(fronts, axis=(0, 1)), np.max(fronts, axis=(0, 1))])
+    wall_m = _WALL * np.ptp(whole, axis=0).max()
+    whole += 1.5 * wall_m * np.array([[-1, -1, -1], [1, 1, 0]])
+    tops, bottoms = (sorted(ends[end, 1] for ends in fronts) for end in (1, 0))
+    fillers = [
+        _solid(Box(axes, np.array([whole[:, 0], [low + wall_m / 2, high - wall_m / 2], whole[1, 2] - [wall_m, 0]]).T))
+        for low, high in zip(tops, bottoms[1:], strict=False)
+        if high - low > 2 * wall_m
+    ]
+    trays = [Box(axes, ends - np.array([0, 0, travel])) for ends, travel in zip(fronts, shut, strict=True)]
+    return [_hollow(tray, (1, 1)) for tray in trays], Mesh.joined([_hollow(Box(axes, whole), (2, 1)), *fillers])
+
+
+def _round(link: Link, points: np.ndarray) -> tuple[Mesh, Mesh]:
+    """The tracks' hull, and a foot under its lower pole."""
+    points = points[rigid.length(points - np.median(points, axis=0)).argsort()[: int(0.97 * len(points)) + 1]]
+    sectors = np.histogram(link.joint.track_coordinates(points)[:, 2], _SECTORS, (-np.pi, np.pi))[0]
+    if sectors.min() > max(0.3 * sectors.mean(), _RINGS):
+        points = _revolved(link.joint, points)
+    down = link.joint.axis * np.copysign(1, link.joint.axis[1])  # the world is the first camera's
+    axes, size_m = rigid.frame_around(down), np.ptp(points, axis=0).max()
+    pole = axes @ link.joint.pivot * [1, 1, 0] + [0, 0, (points @ down).max()]
+    foot = Box(axes, pole + size_m * np.array([[-0.2, -0.2, 0], [0.2, 0.2, 0.15]]))
+    return _mesh(trimesh.convex.convex_hull(points)), _solid(foot)
+
+
+def _revolved(joint: JointMotion, points: np.ndarray) -> np.ndarray:
+    """Rings at the points' usual distance from the axis."""
+    cylindrical = joint.track_coordinates(points)[:, :2]
+    low, high = np.quantile(cylindrical[:, 1], [0.01, 0.99])
+    rings = np.digitize(cylindrical[:, 1], np.linspace(low, high, _RINGS))
+    profile = np.array([np.median(cylindrical[rings == ring], axis=0) for ring in np.unique(rings)])
+    meridian = joint.pivot + profile @ rigid.frame_around(joint.axis)[[0, 2]]
+    return paths(joint.at_each(np.linspace(0, 2 * np.pi, 48)), meridian).reshape(-1, 3)
+
+
+def _solid(box: Box) -> Mesh:
+    shape = _mesh(trimesh.creation.box(bounds=box.ends))
+    return replace(shape, vertices=shape.vertices @ box.axes)
+
+
+def _hollow(box: Box, opening: tuple[int, int]) -> Mesh:
+    """Walls on every side but one, given by its axis and end."""
+    walls = []
+    for axis, end in (side for side in np.ndindex(3, 2) if side != opening):
+        ends = box.ends.copy()
+        ends[1 - end, axis] = ends[end, axis] + (1 - 2 * end) * _WALL * box.sides.max()
+        walls.append(_solid(replace(box, ends=ends)))
+    return Mesh.joined(walls)
+
+
+def _mesh(shape: trimesh.Trimesh) -> Mesh:
+    return Mesh(np.array(shape.vertices), np.array(shape.faces), np.ones((len(shape.vertices), 3)))

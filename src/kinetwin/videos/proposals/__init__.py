@@ -1,0 +1,1 @@
+"""Bodies and joints that a video with depth may show."""

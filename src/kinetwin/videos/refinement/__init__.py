@@ -1,0 +1,1 @@
+"""Articulat3D's stages on Gaussians."""

@@ -1,0 +1,1 @@
+"""Which proposals become parts, and on which parents."""
