@@ -16,7 +16,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera
 from kinetwin.surfaces.drawing import draw
 from kinetwin.synthetic import filming
-from kinetwin.synthetic.objects import box
+from kinetwin.synthetic.joinery import box
 
 TO_OPENGL = np.diag([1.0, -1, -1, 1])
 Y_UP_FROM_Z_UP = rigid.transform(np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]))

@@ -15,7 +15,7 @@ from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
 from kinetwin.synthetic.filming import all_mottled, mottled
-from kinetwin.synthetic.objects import box, rod
+from kinetwin.synthetic.joinery import box, rod
 from kinetwin.twin import finishing
 
 FAST = kinetwin.VideoSettings(fast=True)

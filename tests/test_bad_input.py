@@ -13,7 +13,7 @@ from scenes import edit_cameras, rendered, surfels_on, write_ply
 from kinetwin import InputError
 from kinetwin.captures.reading import read_states
 from kinetwin.cli import main
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 
 
 def cut(path):
@@ -123,7 +123,7 @@ def test_if_nothing_moved_no_joint_is_invented(tmp_path, capsys, options):
 @given(place=st.floats(0, 1), junk=st.binary(max_size=4), lost=st.integers(0, 30))
 def test_a_damaged_file_is_read_or_refused(scans, name, place, junk, lost):
     if not (scans / "cloud.ply").exists():
-        write_ply(scans / "cloud.ply", surfels_on(objects.box((0, 1), (0, 1), (0, 1), (0, 0, 0)), 0.12).points)
+        write_ply(scans / "cloud.ply", surfels_on(joinery.box((0, 1), (0, 1), (0, 1), (0, 0, 0)), 0.12).points)
         shutil.make_archive(scans / "state0", "zip", scans / "state0")
     path = scans / name
     whole = path.read_bytes()

@@ -11,7 +11,7 @@ from scenes import edit_cameras, surfels_on, write_ply
 
 from kinetwin.captures.reading import read_states
 from kinetwin.captures.settings import ReadSettings
-from kinetwin.synthetic.objects import box
+from kinetwin.synthetic.joinery import box
 
 
 def points_of(*paths, **options):

@@ -14,10 +14,10 @@ from kinetwin.geometry.free_space import FreeSpace
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import Camera, View
-from kinetwin.kinematics.fitting import Term, slid_by_pattern
+from kinetwin.kinematics.fitting import SurfacePair, slid_by_pattern
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion, nearest_joint_motion
-from kinetwin.synthetic.objects import box
+from kinetwin.synthetic.joinery import box
 
 UP, GREY = np.array([0.0, 0, 1]), (0.6, 0.6, 0.6)
 BLIND = [View(Camera(4, 4, 4, 4, 2, 2, np.eye(4)), np.zeros((4, 4), np.float32), np.zeros((4, 4, 3)), np.zeros((4, 4)))]
@@ -93,6 +93,8 @@ def test_markings_put_a_door_back_in_its_own_plane_and_a_blank_one_stays(is_mark
     true = JointMotion("revolute", UP, np.array([0, 0, 0.3]), -1.2)
     first, second = (Observation(one, FreeSpace(BLIND), 0.01, 0.003) for one in (shut, shut.moved(true.T)))
     off = nearest_joint_motion("revolute", true.T @ rigid.transform(translation=[0, 0.06, 0]), true.pivot)
-    found = slid_by_pattern(off, [Term(first.surfels, second), Term(second.surfels, first, True)])
+    found = slid_by_pattern(off, [SurfacePair(first.surfels, second), SurfacePair(second.surfels, first, True)])
     assert np.allclose(found.T, (true if is_marked else off).T, atol=0.006)
-    assert slid_by_pattern(off, [Term(shut[np.arange(0)], second), Term(second.surfels, first, True)]) is off
+    assert (
+        slid_by_pattern(off, [SurfacePair(shut[np.arange(0)], second), SurfacePair(second.surfels, first, True)]) is off
+    )

@@ -20,7 +20,7 @@ from kinetwin.evaluation.perceptual import ClipSimilarity, Lpips
 from kinetwin.geometry import rigid
 from kinetwin.model.twin import Twin
 from kinetwin.storage.saving import write_twin
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 from kinetwin.twin import editing
 
 PICTURES = np.random.default_rng(0).uniform(0.2, 0.8, (2, 2, 64, 64, 3)).astype(np.float32)
@@ -76,7 +76,7 @@ def test_a_missing_or_extra_part_counts_against_the_twin(truth):
 
 
 def test_the_distances_between_two_parallel_sheets():
-    sheet = objects.box((0, 1), (0, 1), (0, 1e-4), (0.5, 0.5, 0.5))
+    sheet = joinery.box((0, 1), (0, 1), (0, 1e-4), (0.5, 0.5, 0.5))
     parts = {"base": sheet, "lid": sheet.moved(rigid.transform(translation=[0, 0, 0.9]))}
     lid = kinetwin.Joint(
         name="j", type="prismatic", parent="base", child="lid", axis=(1, 0, 0), origin=(0, 0, 0), lower=0, upper=1

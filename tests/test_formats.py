@@ -26,10 +26,10 @@ from kinetwin.cli import main
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.baking import baked
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 
 REAL = Path(__file__).parents[2] / "shared" / "real" / "formats"
-SCENE = Mesh.joined([apps.mottled(objects.box((-0.2, 0.2), (-0.3, 0.3), (0, 0.6), (0.7, 0.4, 0.2))), *apps.ROOM])
+SCENE = Mesh.joined([apps.mottled(joinery.box((-0.2, 0.2), (-0.3, 0.3), (0, 0.6), (0.7, 0.4, 0.2))), *apps.ROOM])
 FORMATS = {
     apps.nerfstudio: "nerfstudio",
     apps.r3d: "record3d",
@@ -199,7 +199,7 @@ def test_input_past_a_limit_is_refused_from_its_header(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["glb", "obj", "ply"])
 def test_a_mesh_keeps_its_shape_and_its_colours(tmp_path, suffix):
-    mesh = Mesh.joined([objects.box((0, 0.2), (0, 0.3), (z, z + 0.2), (0.8 - 3 * z, 0.4, 0.2)) for z in (0, 0.2)])
+    mesh = Mesh.joined([joinery.box((0, 0.2), (0, 0.3), (z, z + 0.2), (0.8 - 3 * z, 0.4, 0.2)) for z in (0, 0.2)])
     if suffix == "ply":
         shape = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_colors=mesh.colours, process=False)
     else:

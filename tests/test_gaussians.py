@@ -17,7 +17,7 @@ from kinetwin.splats.losses import Target, ssim
 from kinetwin.splats.quaternions import rotation_matrices
 from kinetwin.storage.splats import read_splats, write_splats
 from kinetwin.surfaces.drawing import draw
-from kinetwin.synthetic.objects import box
+from kinetwin.synthetic.joinery import box
 
 CPU = torch.device("cpu")
 BLOCK = box((-0.1, 0.1), (-0.1, 0.1), (-0.1, 0.1), (0.2, 0.5, 0.8))

@@ -9,11 +9,11 @@ from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import surfels_of
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.choice import fit_both_types
-from kinetwin.kinematics.fitting import Term, fit, narrowing
+from kinetwin.kinematics.fitting import SurfacePair, fit, narrowing
 from kinetwin.kinematics.motion import FreeMotion, JointMotion, nearest_joint_motion
 from kinetwin.kinematics.sweep import Sweep
 from kinetwin.surfaces.drawing import draw
-from kinetwin.synthetic.objects import box
+from kinetwin.synthetic.joinery import box
 
 X, Y, Z = np.eye(3)
 BLOCK = box((0, 0.04), (0, 0.3), (0, 0.4), (0.5, 0.5, 0.5))
@@ -31,7 +31,7 @@ def terms_for(mesh, motion, eyes):
     cameras = [Camera(300, 300, 350, 350, 150, 150, rigid.look_at(eye, np.array([0, 0.15, 0.2]))) for eye in eyes]
     views = [[draw(mesh.moved(T), camera) for camera in cameras] for T in (np.eye(4), motion.T)]
     first, second = (Observation(surfels_of(v, 0.008, 0.004, 1e-4), FreeSpace(v), 0.008, 0.001) for v in views)
-    return [Term(first.surfels, second), Term(second.surfels, first, backward=True)]
+    return [SurfacePair(first.surfels, second), SurfacePair(second.surfels, first, backward=True)]
 
 
 @given(motions(), st.booleans())

@@ -14,10 +14,10 @@ from kinetwin.captures.reading import read_all, recognise
 from kinetwin.geometry import rigid
 from kinetwin.registration.pipeline import reconciled
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 
 GREY = (0.6, 0.6, 0.6)
-BLOCK = objects.box((-0.2, 0.2), (-0.3, 0.3), (0, 0.6), (0.7, 0.4, 0.2))
+BLOCK = joinery.box((-0.2, 0.2), (-0.3, 0.3), (0, 0.6), (0.7, 0.4, 0.2))
 OTHER_WORLD = rigid.turn_about(np.array([0.4, 1, 0]), [0, 0, 2.2])
 
 
@@ -97,7 +97,7 @@ def test_a_built_in_cabinet_keeps_its_frame_and_not_the_wall(tmp_path):
     truth = opened_cabinet(left_door_joint=1.2, right_drawer_joint=0.2)
     x, y, z = truth.parts["base"].vertices.max(0)
     spans = ((-2.5, -y), (0, 2)), ((y, 2.5), (0, 2)), ((-y, y), (z, 2))
-    wall = [objects.box((x - 0.02, x + 0.012), *span, GREY) for span in spans]
+    wall = [joinery.box((x - 0.02, x + 0.012), *span, GREY) for span in spans]
     twin = scanned(recorded(tmp_path, truth, [apps.ROOM[0], *wall], turn_deg=120))
     assert_joints(twin, truth, degrees=2, metres=0.02)
     low, high = bounds_of(twin, truth)
@@ -109,7 +109,7 @@ def crowded(tmp_path_factory):
     """A bin leans on the cabinet, so contact cannot tell them apart."""
     truth = opened_cabinet(left_door_joint=1.2)
     y = truth.parts["base"].vertices[:, 1].max()
-    neighbour = objects.rod((0, y + 0.16, 0), (0, y + 0.16, 0.45), 0.16, (0.1, 0.2, 0.9))
+    neighbour = joinery.rod((0, y + 0.16, 0), (0, y + 0.16, 0.45), 0.16, (0.1, 0.2, 0.9))
     return truth, y, recorded(tmp_path_factory.mktemp("crowded"), truth, [*apps.ROOM, neighbour], count=14)
 
 
@@ -141,8 +141,8 @@ def test_a_flap_that_drops_out_of_sight_is_not_taken_for_two_doors_that_fold_in(
     carcass = replace(chest.parts["base"], vertices=chest.parts["base"].vertices * [1, 1.4, 2.5] + [0, 0, 0.01])
     x, y, z = carcass.vertices.max(0)
     flap = [
-        objects.box((x, x + 0.05), (-y, y), (0.06, z), carcass.colours[0]),
-        objects.box((x + 0.05, x + 0.1), (-0.2, 0.2), (z - 0.08, z - 0.03), GREY),
+        joinery.box((x, x + 0.05), (-y, y), (0.06, z), carcass.colours[0]),
+        joinery.box((x + 0.05, x + 0.1), (-0.2, 0.2), (z - 0.08, z - 0.03), GREY),
     ]
     hinge = kinetwin.Joint(
         name="hinge",

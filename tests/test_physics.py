@@ -17,7 +17,7 @@ from kinetwin.physics.decomposition import convex_pieces
 from kinetwin.physics.dynamics import inertials
 from kinetwin.surfaces.hull import MOST_VERTICES, Hull
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 from kinetwin.twin.editing import with_limits, with_simulation
 
 GREY = (0.5, 0.5, 0.5)
@@ -56,13 +56,13 @@ def test_pieces_cover_a_tilted_drawer_and_leave_it_hollow():
 
 
 def test_a_solid_block_is_one_piece_and_a_sheet_gets_a_thickness():
-    assert len(convex_pieces(objects.box((0, 0.2), (0, 0.3), (0, 0.1), GREY), 0.004, 32)) == 1
+    assert len(convex_pieces(joinery.box((0, 0.2), (0, 0.3), (0, 0.1), GREY), 0.004, 32)) == 1
     (sheet,) = convex_pieces(Mesh(np.eye(3), np.array([[0, 1, 2]]), np.eye(3)), 0.01, 32)
     assert sheet.volume > 0.002
 
 
 def test_mass_follows_the_density_or_is_given(lamp):
-    plank = kinetwin.Twin({"base": objects.box((0, 1), (0, 0.5), (0, 0.008), GREY)}, [])
+    plank = kinetwin.Twin({"base": joinery.box((0, 1), (0, 0.5), (0, 0.008), GREY)}, [])
     (inertial,) = inertials(with_simulation(plank, density=700)).values()
     assert inertial.mass_kg == pytest.approx(700 * 0.004)
     assert inertial.inertia[2, 2] == pytest.approx(2.8 * (1 + 0.25) / 12, rel=0.03)
@@ -96,7 +96,7 @@ def test_a_drawer_behind_a_door_is_not_carved_through_it_and_a_jam_is_reported(t
         lower=0,
         upper=1.6,
     )
-    door = objects.box((x, x + 0.02), (-y, y + 0.05), (0, z), GREY)
+    door = joinery.box((x, x + 0.02), (-y, y + 0.05), (0, z), GREY)
     twin = replace(chest, parts=chest.parts | {"door": door}, joints=[*chest.joints, hinge])
     kinetwin.save_twin(replace(twin, states=[twin.opened(0), twin.opened(1)]), tmp_path / "twin")
     twin = kinetwin.load_twin(tmp_path / "twin")

@@ -21,7 +21,7 @@ from kinetwin.registration.overlap import depth_maps
 from kinetwin.solver.terms.reprojection import Projection
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
 from kinetwin.synthetic.filming import mottled
 from kinetwin.tracking.tracks import Keypoints, Tracks
@@ -101,7 +101,7 @@ def test_a_drawer_whose_tracks_begin_half_way_out_is_followed_back_by_depth(pass
     rays = [own / own[:, 2:] for own in paths(cameras @ slide.at_each(values), front)]
     tracks = Tracks.of([Keypoints(np.arange(len(own)), own, np.full((len(own), 2), 1 / 300)) for own in rays])
     tracks, link = tracks.in_frames(np.arange(20, 40), False), Link(0, slide, np.maximum(values - values[20], 0), None)
-    solution = Solution(Mechanism(cameras, [link]), 1.0, [tracks, tracks], [1.0, 1.0])
+    solution = Solution(Mechanism(cameras, [link]), [tracks, tracks], [1.0, 1.0])
     depths = DepthFrames(depth_maps([view.at(np.eye(4)) for view in views]), cameras, 0.01)
     assert _estimate(solution, depths).mechanism.links[0].travels == pytest.approx(values, abs=0.02)
 
@@ -150,8 +150,8 @@ def test_assumed_boxes_fit_a_lid_beyond_its_tracks_and_the_base_that_it_shuts_on
 
 def test_a_thick_lid_with_tracks_on_its_top_alone_is_level_and_stays_on_its_base():
     hinge, colour = JointMotion("revolute", np.array([0.0, -1, 0]), np.array([-0.1, 0, 0.1]), 0), (0.8, 0.2, 0.2)
-    true = [mottled(objects.box((-0.1, 0.1), (-0.15, 0.15), z, colour), 0.02) for z in ((0, 0.1), (0.1, 0.17))]
-    floor, travels = objects.box((-2, 2), (-2, 2), (-0.1, 0), (0.6, 0.7, 0.7)), np.linspace(0, 1.5, 12)
+    true = [mottled(joinery.box((-0.1, 0.1), (-0.15, 0.15), z, colour), 0.02) for z in ((0, 0.1), (0.1, 0.17))]
+    floor, travels = joinery.box((-2, 2), (-2, 2), (-0.1, 0), (0.6, 0.7, 0.7)), np.linspace(0, 1.5, 12)
     camera = Camera(320, 320, 320, 320, 160, 160, rigid.look_at(np.array([0.5, 0.45, 0.55]), np.array([0, 0, 0.12])))
     pictures = [draw(Mesh.joined([floor, true[0], true[1].moved(T)]), camera).colour for T in hinge.at_each(travels)]
     T = rigid.invert(camera.T_world_camera)
@@ -228,7 +228,7 @@ def test_a_hinge_is_weak_if_the_halves_of_its_part_disagree(twist_rad, is_weak):
 
 def solved(truth):
     """From the tracks that a faultless follower would give, of surface while it faces the camera."""
-    rng, floor = np.random.default_rng(0), objects.box((-1, 0.4), (-1, 1), (-0.01, 0), (0.5, 0.5, 0.5))
+    rng, floor = np.random.default_rng(0), joinery.box((-1, 0.4), (-1, 1), (-0.01, 0), (0.5, 0.5, 0.5))
     bodies = {name: mesh.surfels(250, rng) for name, mesh in truth.parts.items()} | {"": floor.surfels(800, rng)}
     cameras, sightings = cameras_passing(*bounding_sphere(truth), len(truth.states), 400), []
     for frame, (camera, state) in enumerate(zip(cameras, truth.states, strict=True)):

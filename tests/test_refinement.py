@@ -23,7 +23,7 @@ from kinetwin.scans.refinement.stages import refine
 from kinetwin.scans.settings import Stages
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.surfaces.lighting import EVEN_LIGHT
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 
 CPU = torch.device("cpu")
 GREY = (0.5, 0.5, 0.5)
@@ -93,7 +93,7 @@ def test_fields_start_as_geometry_left_them_and_only_where_it_is_in_doubt(drawer
 
 
 def test_a_slide_that_runs_into_its_neighbour_is_straightened():
-    boxes = [Box.around(surfels_on(objects.box((0, 0.4), (0, 0.3), (z, z + 0.1), GREY), 0.01)) for z in (0, 0.11)]
+    boxes = [Box.around(surfels_on(joinery.box((0, 0.4), (0, 0.3), (z, z + 0.1), GREY), 0.01)) for z in (0, 0.11)]
     skewed, straight = (
         Link(0, JointMotion("prismatic", rigid.unit(np.array([1, 0, rise])), np.zeros(3), 0), np.array([0, 0.2]), None)
         for rise in (0.2, 0)
@@ -103,7 +103,7 @@ def test_a_slide_that_runs_into_its_neighbour_is_straightened():
 
 
 def test_the_collision_loss_falls_only_on_gaussians_that_meet():
-    surfels = surfels_on(objects.box((0, 0.2), (0, 0.2), (0, 0.001), GREY), 0.01)
+    surfels = surfels_on(joinery.box((0, 0.2), (0, 0.2), (0, 0.001), GREY), 0.01)
     both = type(surfels).joined([surfels, surfels.moved(rigid.transform(translation=[0.3, 0, 0]))])
     splats = Gaussians.on_surface(both, np.repeat([0, 1], len(surfels)), 0.01, CPU).splats()
     link = Link(0, JointMotion("prismatic", np.eye(3)[0], np.zeros(3), 0), np.array([0, -0.15]), None)

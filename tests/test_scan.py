@@ -13,7 +13,7 @@ import kinetwin
 from kinetwin.captures.reading import read_states
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 from kinetwin.synthetic.filming import mottled
 from kinetwin.synthetic.recording import choose_states
 
@@ -104,7 +104,7 @@ def test_a_bit_of_a_wall_that_fits_a_bit_of_a_part_is_no_part_unless_its_grain_a
     """Stereo can lose a bit of a wall in one state, and add a bit to a part in the other."""
 
     def block(x, y, z=(0.1, 0.5)):
-        return mottled(objects.box(x, y, z, (0.7, 0.6, 0.5)), 0.03)
+        return mottled(joinery.box(x, y, z, (0.7, 0.6, 0.5)), 0.03)
 
     def blocks(strip, rng):
         chest = objects.chest(rng, rows=2)
@@ -127,7 +127,7 @@ def test_a_blank_wall_that_bulges_in_one_state_is_no_drawer(tmp_path):
     def bulged(height_m, rng):
         chest, wall = (
             objects.chest(rng, rows=2),
-            mottled(objects.box((-0.6, -0.3), (-0.5, 0.5), (0, 1), (1, 1, 1)), 0.03),
+            mottled(joinery.box((-0.6, -0.3), (-0.5, 0.5), (0, 1), (1, 1, 1)), 0.03),
         )
         rise = np.interp(rigid.length(wall.vertices - [-0.6, 0, 0.5]), (0.25, 0.45), (height_m, 0))
         wall = Mesh(
@@ -164,7 +164,7 @@ def test_one_view_a_state_with_an_arm_in_the_second(tmp_path):
 
     def held(rng):
         twin = objects.laptop(rng)
-        arm = objects.rod((0.0, 0.1, 0.05), (0.05, 0.17, 0.1), 0.02, (0.9, 0.7, 0.6))
+        arm = joinery.rod((0.0, 0.1, 0.05), (0.05, 0.17, 0.1), 0.02, (0.9, 0.7, 0.6))
         return replace(twin, parts=twin.parts | {"base": Mesh.joined([twin.parts["base"], arm])})
 
     rendered(tmp_path / "held", held, **options)

@@ -16,7 +16,7 @@ from kinetwin.geometry import rigid
 from kinetwin.stereo import depths
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 from kinetwin.synthetic.cameras import bounding_sphere, cameras_passing
 from kinetwin.synthetic.filming import mottled
 
@@ -27,7 +27,7 @@ def chest(rng):
 
 def walked_past(truth, state, count=12, side_px=320):
     centre, radius_m = bounding_sphere(truth)
-    floor = mottled(objects.box((-1.2, 0.8), (-1.2, 1.2), (-0.1, 0), (0.5, 0.55, 0.6)), 0.04)
+    floor = mottled(joinery.box((-1.2, 0.8), (-1.2, 1.2), (-0.1, 0), (0.5, 0.55, 0.6)), 0.04)
     scene = Mesh.joined([*truth.posed(truth.states[state]).values(), floor])
     views = [draw(scene, camera) for camera in cameras_passing(centre, radius_m, count, side_px)]
     return [replace(view, depth_m=np.where(view.keep, view.depth_m, 0), detail=view.colour) for view in views]

@@ -15,7 +15,7 @@ from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.fusion import fuse
 from kinetwin.surfaces.lighting import Lighting, fit_lighting
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic.objects import box
+from kinetwin.synthetic.joinery import box
 from kinetwin.twin.appearance import textured
 
 RED = (0.8, 0.1, 0.1)

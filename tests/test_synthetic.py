@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import trimesh
 import yourdfpy
+from PIL import Image
 from scipy.spatial import KDTree
 
 from kinetwin import InputError, load_twin
 from kinetwin.captures.reading import read_states
 from kinetwin.cli import main
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic.objects import OBJECTS
-from kinetwin.synthetic.recording import synthesise
+from kinetwin.synthetic.recording import OBJECTS, synthesise
 from kinetwin.synthetic.settings import SynthSettings
 from kinetwin.synthetic.urdf_reader import read_urdf
 
@@ -33,6 +33,34 @@ def test_depth_lies_on_the_saved_truth(tmp_path, name):
         mesh = Mesh.joined(list(truth.posed(state).values())).moved(truth.world_from_model)
         surface = KDTree(mesh.surfels(400_000, np.random.default_rng(0)).points)
         assert surface.query(np.concatenate([view.points() for view in capture.views]))[0].max() < 0.01
+
+
+@pytest.mark.parametrize("name", ["door", "sliding-doors", "box", "stack", "sideboard", "chain"])
+def test_a_family_varies_with_its_seed_and_its_parts_open_into_free_space(name):
+    twins = [OBJECTS[name](np.random.default_rng(seed)) for seed in range(12)]
+    designs = {
+        tuple((joint.axis, round(twin.size_m, 3) * (name in ("sliding-doors", "box"))) for joint in twin.joints)
+        for twin in twins
+    }
+    assert len(designs) >= 3
+    for twin in twins if name in ("door", "box", "stack", "sideboard") else []:
+        low, high = np.quantile(twin.parts["base"].vertices, [0, 1], axis=0)
+        for mesh in list(twin.posed(twin.opened(0.9)).values())[1:]:
+            centre = mesh.shell_moments()[1]
+            assert np.any(centre > high) or centre[0] < low[0]
+
+
+def test_shadows_and_an_arm_show_in_a_blank_video(tmp_path):
+    def frame(**options):
+        folder = tmp_path / "-".join(["take", *options])
+        synthesise("door", folder, SynthSettings(frames=3, size=96, clutter=True, blank=True, **options))
+        return np.asarray(Image.open(folder / "video/images/0001.png"), float)
+
+    plain, shaded, held = frame(), frame(shadows=True), frame(arm=True)
+    assert len(np.unique(plain.reshape(-1, 3), axis=0)) < 80
+    is_darker = (shaded != plain).any(2)
+    assert 0.02 < is_darker.mean() < 0.4 and np.allclose(shaded[is_darker], 0.6 * plain[is_darker], atol=1)
+    assert 0.01 < (held != plain).any(2).mean() < 0.2
 
 
 def test_a_urdf_is_posed_as_another_reader_poses_it(tmp_path):

@@ -18,7 +18,7 @@ from kinetwin.kinematics.tree import Support
 from kinetwin.solver.terms.reprojection import Projection, ray_equations, triangulated
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic.objects import box
+from kinetwin.synthetic.joinery import box
 from kinetwin.tracking.flow import Follower, Look
 from kinetwin.tracking.keyframes import Keyframes
 from kinetwin.tracking.tracks import Keypoints, Tracks

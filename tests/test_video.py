@@ -26,7 +26,7 @@ from kinetwin.kinematics.motion import JointMotion
 from kinetwin.registration.overlap import depth_maps
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import objects
+from kinetwin.synthetic import joinery, objects
 from kinetwin.videos import footage
 from kinetwin.videos.fusion.bodies import fused
 from kinetwin.videos.fusion.part_maps import PartMaps
@@ -148,8 +148,8 @@ def test_a_phone_in_a_room_gives_the_object_without_the_arm_or_the_floor(tmp_pat
 
 def test_an_arm_that_is_missed_in_one_keyframe_is_known_from_those_around_it():
     camera = Camera(120, 120, 120, 120, 60, 60, rigid.look_at(np.array([1.0, 0, 0]), np.zeros(3)))
-    arm = objects.rod(np.zeros(3), np.array([0.3, 0.6, 0]), 0.04, SKIN)
-    view = draw(Mesh.joined([objects.box((-1, 0), (-1, 1), (-1, 1), GREY), arm]), camera)
+    arm = joinery.rod(np.zeros(3), np.array([0.3, 0.6, 0]), 0.04, SKIN)
+    view = draw(Mesh.joined([joinery.box((-1, 0), (-1, 1), (-1, 1), GREY), arm]), camera)
     is_arm, poses = view.colour[..., 0] > 1.3 * view.colour[..., 1], at_rest(9)
     labels = {frame: Labels(np.where(is_arm & (frame != 4), STRAY, 0).astype(np.int8), 1) for frame in range(9)}
     changes = [Labels(np.where(own.grid == STRAY, ARM, 0).astype(np.int8), 1) for own in labels.values()]
@@ -285,8 +285,8 @@ def test_a_base_that_is_too_thin_to_be_told_from_the_floor_is_what_its_lid_cover
         np.linspace(0, 1.5, 5),
     )
     floor, lid = (
-        objects.box((-1, 1), (-1, 1), (-1, 0), GREY),
-        objects.box((-0.15, 0.15), (-0.2, 0.2), (0.02, 0.03), GREY),
+        joinery.box((-1, 1), (-1, 1), (-1, 0), GREY),
+        joinery.box((-0.15, 0.15), (-0.2, 0.2), (0.02, 0.03), GREY),
     )
     camera = Camera(200, 200, 200, 200, 100, 100, rigid.look_at(np.array([0.6, 0.2, 0.8]), np.zeros(3)))
     views = [draw(Mesh.joined([floor, lid.moved(T)]), camera) for T in hinge.at_each(travels)]
@@ -310,8 +310,8 @@ def test_a_base_that_is_too_thin_to_be_told_from_the_floor_is_what_its_lid_cover
 @pytest.mark.parametrize(("height_m", "most_m"), [(0.04, 0.45), (0.004, 0.7)])
 def test_a_flat_thing_is_cut_from_the_floor_though_its_top_is_a_plane_too(height_m, most_m):
     floor, slab = (
-        objects.box((-1, 1), (-1, 1), (-1, 0), GREY),
-        objects.box((-0.2, 0.2), (-0.2, 0.2), (-1, height_m), GREY),
+        joinery.box((-1, 1), (-1, 1), (-1, 0), GREY),
+        joinery.box((-0.2, 0.2), (-0.2, 0.2), (-1, height_m), GREY),
     )
     scene = Mesh.joined([floor, slab])
     views = [draw(scene, Camera(200, 200, 200, 200, 100, 100, rigid.look_at(np.array([0.3, 0, 1.5]), np.zeros(3))))]
@@ -325,7 +325,7 @@ def test_a_flat_thing_is_cut_from_the_floor_though_its_top_is_a_plane_too(height
 @pytest.mark.parametrize(("slope_rad", "is_floor"), [(0.05, True), (0.6, False)])
 def test_a_slab_that_slants_through_shelves_is_no_floor_however_noisy_a_floor_may_be(slope_rad, is_floor):
     shelves = surfels_on(
-        Mesh.joined([objects.box((-1, 1), (-1, 1), (z, z + 0.02), GREY) for z in (-0.3, 0, 0.3)]), 0.04
+        Mesh.joined([joinery.box((-1, 1), (-1, 1), (z, z + 0.02), GREY) for z in (-0.3, 0, 0.3)]), 0.04
     )
     noise = np.random.default_rng(0).normal(0, 0.25, shelves.normals.shape)
     slab = Plane(rigid.rotation([slope_rad, 0, 0])[:, 2], np.zeros(3), 0.07)

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from kinetwin.kinematics.tree import Support
 from kinetwin.model.twin import Twin
-from kinetwin.units import amount
+from kinetwin.units import amount, deviations
 
 if TYPE_CHECKING:
     from kinetwin.batches.jobs import Outcome
@@ -34,11 +34,12 @@ def print_joints(twin: Twin) -> None:
             joint.parent,
             " ".join(f"{round(value, 2) + 0:5.2f}" for value in joint.axis),
             amount(joint.type, joint.upper - joint.lower, 1),
+            deviations(joint.support),
             _support(joint.support),
         ]
         for joint in twin.joints
     ]
-    _print(["joint", "type", "parent", "axis", "range", "support"], rows)
+    _print(["joint", "type", "parent", "axis", "range", "std", "support"], rows)
     if not twin.is_metric:
         print("The scale is assumed. Set the real one with `kinetwin edit TWIN --size METRES`.")
     if twin.is_shape_assumed:

@@ -5,6 +5,7 @@ import re
 
 from kinetwin.errors import InputError
 from kinetwin.kinematics.motion import JointType
+from kinetwin.kinematics.tree import Support
 
 _UNITS = {
     "revolute": {"deg": math.radians(1), "°": math.radians(1), "rad": 1.0},
@@ -14,6 +15,14 @@ _UNITS = {
 
 def amount(joint_type: JointType, value: float, digits: int = 1) -> str:
     return f"{math.degrees(value):.{digits}f}°" if joint_type == "revolute" else f"{1000 * value:.{digits}f} mm"
+
+
+def deviations(support: Support | None) -> str:
+    """Return the standard deviations of an axis's direction and of a hinge's place, where they are known."""
+    if support is None or support.axis_std_deg is None:
+        return ""
+    place = "" if support.pivot_std_m is None else f" {float(f'{1000 * support.pivot_std_m:.2g}'):g} mm"
+    return f"{support.axis_std_deg:.2g}°{place}"
 
 
 def parse_amount(joint_type: JointType, text: str) -> float:

@@ -25,7 +25,7 @@ def synth(
     Parameters
     ----------
     model
-        cabinet, chest, laptop, lamp, or the path of a URDF.
+        cabinet, chest, laptop or lamp; door, sliding-doors, box, stack, sideboard or chain; or the path of a URDF.
     output
         The folder to write: truth, and state0 and state1, video or photos.
     overwrite

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetwin.geometry import rigid
-from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, slid_by_pattern
+from kinetwin.kinematics.fitting import SurfacePair, fit, misfit, narrowing, slid_by_pattern
 from kinetwin.kinematics.motion import OTHER_TYPE, FreeMotion, JointMotion, JointType, nearest_joint_motion
 
 # A hinge far enough away imitates any slide, so it must stay near and earn its two extra parameters.
@@ -28,7 +28,7 @@ class JointFits:
         return sum(self.costs.values()) - 2 * self.costs[joint_type]
 
 
-def fit_both_types(start: JointMotion, terms: Sequence[Term], edges: np.ndarray) -> JointFits:
+def fit_both_types(start: JointMotion, terms: Sequence[SurfacePair], edges: np.ndarray) -> JointFits:
     state = terms[0].target
     body = np.concatenate([term.placed(start.T)[0] if term.backward else term.source.points for term in terms])
     centre = body.mean(0)

@@ -21,14 +21,14 @@ _EDGE_PRIOR_RAD, _INDEPENDENT_SURFELS = np.radians(2), 100
 
 
 @dataclass(frozen=True)
-class Term:
+class SurfacePair:
     """Surface of one state that the motion, or its inverse if `backward`, should lay onto another."""
 
     source: Surfels
     target: Observation
     backward: bool = False
 
-    def thinned(self, count: int, rng: np.random.Generator) -> "Term":
+    def thinned(self, count: int, rng: np.random.Generator) -> "SurfacePair":
         return replace(self, source=self.source[self.source.sample(count, rng)])
 
     def placed(self, T: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +49,7 @@ def narrowing(start_m: float, end_m: float, steps: int) -> list[float]:
 
 
 def fit(
-    motion: AnyMotion, terms: Sequence[Term], scales_m: Sequence[float], edges: np.ndarray | None = None
+    motion: AnyMotion, terms: Sequence[SurfacePair], scales_m: Sequence[float], edges: np.ndarray | None = None
 ) -> AnyMotion:
     """One step per scale. Surface further from its match than the scale counts for little.
 
@@ -69,29 +69,12 @@ def fit(
     return motion
 
 
-def fit_shared_axis(
-    motions: list[JointMotion], terms: Sequence[Sequence[Term]], scales_m: Sequence[float]
-) -> list[JointMotion]:
-    """As `fit`, for one joint in several states: a travel and terms for each, and one axis."""
-    count, shared = len(motions), motions[0].twists().shape[1] - 1
-    columns = [np.r_[state, count : count + shared] for state in range(count)]
-    for scale_m in scales_m:
-        hessian, gradient = np.zeros((count + shared,) * 2), np.zeros(count + shared)
-        for motion, own_terms, own in zip(motions, terms, columns, strict=True):
-            block, slope, _ = normal_equations(motion, own_terms, scale_m)
-            hessian[np.ix_(own, own)] += block
-            gradient[own] += slope
-        step = _step(hessian, gradient)
-        motions = [motion.stepped(step[own]) for motion, own in zip(motions, columns, strict=True)]
-    return motions
-
-
 def _step(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     damping = 1e-4 * hessian.diagonal() + 1e-9 * hessian.trace() + 1e-30
     return np.linalg.solve(hessian + np.diag(damping), -gradient)
 
 
-def misfit(motion: Motion, terms: Sequence[Term], scale_m: float) -> float:
+def misfit(motion: Motion, terms: Sequence[SurfacePair], scale_m: float) -> float:
     """A robust cost per surfel: 0 on the other state's surface, 1 where that hides it, 2 in its free space."""
     costs = []
     for term in terms:
@@ -104,7 +87,7 @@ def misfit(motion: Motion, terms: Sequence[Term], scale_m: float) -> float:
     return float(np.concatenate(costs).mean())
 
 
-def shaken(motion: JointMotion, terms: Sequence[Term], directions: np.ndarray) -> JointMotion:
+def shaken(motion: JointMotion, terms: Sequence[SurfacePair], directions: np.ndarray) -> JointMotion:
     """The best of the motion and its shifts along some directions. A framed or ribbed panel can lock one rib off."""
     state, centre = terms[0].target, motion.pivot
     shifts = [np.zeros(3)] + [d * n * state.spacing_m for d in directions for n in (-7, -5, -3, -1.5, 1.5, 3, 5, 7)]
@@ -112,7 +95,7 @@ def shaken(motion: JointMotion, terms: Sequence[Term], directions: np.ndarray) -
     return min(trials, key=lambda trial: misfit(trial, terms, 0.5 * state.spacing_m))
 
 
-def slid_by_pattern(motion: JointMotion, terms: Sequence[Term]) -> JointMotion:
+def slid_by_pattern(motion: JointMotion, terms: Sequence[SurfacePair]) -> JointMotion:
     """A panel shifted in its plane to where its markings agree, if they clearly do there and its shape allows it."""
     if not len(terms[0].source):
         return motion
@@ -152,7 +135,9 @@ def slid_by_pattern(motion: JointMotion, terms: Sequence[Term]) -> JointMotion:
     return motion
 
 
-def normal_equations(motion: Motion, terms: Sequence[Term], scale_m: float) -> tuple[np.ndarray, np.ndarray, float]:
+def normal_equations(
+    motion: Motion, terms: Sequence[SurfacePair], scale_m: float
+) -> tuple[np.ndarray, np.ndarray, float]:
     """JᵀWJ and JᵀWr over the motion's parameters, with residuals in metres, and the sum of W."""
     twists = motion.twists()
     system, total = np.zeros((twists.shape[1] + 1,) * 2), 0.0
@@ -165,7 +150,7 @@ def normal_equations(motion: Motion, terms: Sequence[Term], scale_m: float) -> t
     return system[:-1, :-1], system[:-1, -1], total
 
 
-def _residuals(term: Term, T: np.ndarray, scale_m: float) -> tuple[np.ndarray, ...]:
+def _residuals(term: SurfacePair, T: np.ndarray, scale_m: float) -> tuple[np.ndarray, ...]:
     """Rows of point, direction, distance along it and weight: for planes, then for outlines."""
     target, spacing_m = term.target, term.target.spacing_m
     points, normals = term.placed(T)

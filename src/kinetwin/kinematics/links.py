@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from kinetwin.kinematics.motion import JointMotion, JointType
-from kinetwin.kinematics.tree import Support
+from kinetwin.kinematics.tree import UNJUDGED, Support
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class Link:
     parent: int
     joint: JointMotion  # its own travel is not used
     travels: np.ndarray  # (states,), 0 in the first
-    support: Support
+    support: Support = UNJUDGED
     rival: "Link | None" = None  # the same motion fitted as the other type of joint
 
     def at(self, travel: float) -> JointMotion:
@@ -35,7 +35,12 @@ class Link:
             self.travels * (scale if self.joint.type == "prismatic" else 1),
             replace(self.joint, pivot=scale * self.joint.pivot),
         )
-        return replace(self, joint=joint, travels=travels, rival=self.rival and self.rival.scaled(scale))
+        rival = self.rival and self.rival.scaled(scale)
+        return replace(self, joint=joint, travels=travels, support=self.support.scaled(scale), rival=rival)
+
+    def with_deviations(self, axis_std_rad: float, pivot_std_m: float) -> "Link":
+        is_hinge = self.joint.type == "revolute"
+        return replace(self, support=self.support.with_deviations(axis_std_rad, pivot_std_m if is_hinge else None))
 
     def on(self, parent: int) -> "Link":
         return replace(self, parent=parent, rival=self.rival and self.rival.on(parent))

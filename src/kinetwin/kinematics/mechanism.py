@@ -1,4 +1,4 @@
-"""A mechanism as a video shows it: its joints, and where the camera was against its base."""
+"""What the solver fits: joints, their values in each state, and where the camera then was against the base."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ class Mechanism:
     T_camera_base: np.ndarray  # (T, 4, 4) per keyframe
     links: list[Link]  # with a travel per keyframe
     T_camera_room: np.ndarray | None = None  # where the object itself was moved. Otherwise the room is on the base
+    zoom: float = 1.0  # where the focal length is unknown: its ratio to the usual one
 
     @cached_property
     def poses(self) -> np.ndarray:
@@ -37,6 +38,10 @@ class Mechanism:
     def still(self) -> int:
         """The body that the room is on."""
         return 0 if self.T_camera_room is None else len(self.poses)
+
+    def joints_under(self, body: int) -> list[int]:
+        """Return the indices of the links that move a body, from its own to the one on the base."""
+        return [body - 1, *self.joints_under(self.links[body - 1].parent)] if body else []
 
     def only(self, is_kept: np.ndarray) -> "Mechanism":
         """With some of the parts, which must include the parents of those."""

@@ -13,6 +13,7 @@ Vector = tuple[float, float, float]
 Key = TypeVar("Key")
 
 WEAK_SHARE, WEAK_MARGIN = 0.25, 0.05
+_WEAK_AXIS_STD_DEG = 3
 
 
 class Support(BaseModel):
@@ -23,11 +24,25 @@ class Support(BaseModel):
     matched_share: float  # of the part's surface, in the state that shows less of it, found again in the other
     type_margin: float  # how much worse the other joint type fits, 0 to 2
     is_weak: bool
+    axis_std_deg: float | None = None  # of its direction
+    pivot_std_m: float | None = None  # of a hinge's place beside its part
+
+    def with_deviations(self, axis_std_rad: float, pivot_std_m: float | None) -> "Support":
+        axis_std_deg = float(f"{min(np.degrees(axis_std_rad), 90):.3g}")
+        pivot_std_m = None if pivot_std_m is None else float(f"{pivot_std_m:.3g}")
+        is_weak = self.is_weak or axis_std_deg > _WEAK_AXIS_STD_DEG
+        return self.model_copy(update={"axis_std_deg": axis_std_deg, "pivot_std_m": pivot_std_m, "is_weak": is_weak})
+
+    def scaled(self, scale: float) -> "Support":
+        return self.model_copy(update={"pivot_std_m": self.pivot_std_m and scale * self.pivot_std_m})
 
     def of_other_type(self) -> "Support":
         margin = -self.type_margin
         is_weak = margin < WEAK_MARGIN or self.matched_share < WEAK_SHARE
-        return self.model_copy(update={"type_margin": margin, "is_weak": is_weak})
+        return Support(matched_share=self.matched_share, type_margin=margin, is_weak=is_weak)
+
+
+UNJUDGED = Support(matched_share=0, type_margin=0, is_weak=True)
 
 
 class OtherFit(BaseModel):

@@ -14,7 +14,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.pair_features import propose_transforms
-from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
+from kinetwin.kinematics.fitting import SurfacePair, fit, misfit, narrowing
 from kinetwin.kinematics.motion import FreeMotion
 from kinetwin.scans.change import compare
 from kinetwin.scans.discovery import discover
@@ -48,7 +48,7 @@ def in_one_frame(
     return aligned, states
 
 
-def _nudged(terms: list[Term]) -> np.ndarray:
+def _nudged(terms: list[SurfacePair]) -> np.ndarray:
     """The identity, or a slight correction of it if that fits clearly better."""
     state = terms[0].target
     given = FreeMotion(np.eye(4), state.surfels.points.mean(0))
@@ -59,7 +59,7 @@ def _nudged(terms: list[Term]) -> np.ndarray:
     return nudged.T if gain > 0.02 and is_slight else given.T
 
 
-def _is_plainly_right(T: np.ndarray, terms: list[Term]) -> bool:
+def _is_plainly_right(T: np.ndarray, terms: list[SurfacePair]) -> bool:
     """Whether much surface matches, facing all ways. A floor alone matches in any level frame."""
     normals, matched = terms[0].source.normals, _matched(T, terms)
     common = normals[matched[0]]
@@ -131,7 +131,7 @@ def _best_nearby(
 
 
 def _ranked_guesses(
-    first: Observation, second: Observation, terms: list[Term], upright: Prior, rng: np.random.Generator
+    first: Observation, second: Observation, terms: list[SurfacePair], upright: Prior, rng: np.random.Generator
 ) -> list[tuple[float, np.ndarray]]:
     """Distinct transforms with their scores, best first."""
     spacing_m, centre = first.spacing_m, first.surfels.points.mean(0)
@@ -139,7 +139,7 @@ def _ranked_guesses(
     source, target = (state.surfels.merged(step_m) for state in (second, first))
     source, target = (surfels[surfels.sample(_VOTING_POINTS, rng)] for surfels in (source, target))
 
-    def settled(guesses: list[np.ndarray], some: list[Term], start_m: float) -> list[tuple[float, np.ndarray]]:
+    def settled(guesses: list[np.ndarray], some: list[SurfacePair], start_m: float) -> list[tuple[float, np.ndarray]]:
         scales_m = narrowing(start_m, 0.4 * start_m, 8)
         fitted = parallel_map(lambda T: fit(FreeMotion(T, centre), some, scales_m).T, guesses)
         kept: list[tuple[float, np.ndarray]] = []
@@ -171,31 +171,34 @@ def _explained(
     return upright(T) * (max(scores) + 0.1 * share), [base[0] for base in bases]
 
 
-def _terms(first: Observation, second: Observation, count: int, rng: np.random.Generator) -> list[Term]:
-    return [Term(second.surfels, first).thinned(count, rng), Term(first.surfels, second, True).thinned(count, rng)]
+def _terms(first: Observation, second: Observation, count: int, rng: np.random.Generator) -> list[SurfacePair]:
+    return [
+        SurfacePair(second.surfels, first).thinned(count, rng),
+        SurfacePair(first.surfels, second, True).thinned(count, rng),
+    ]
 
 
-def _polished(motion: FreeMotion, terms: list[Term]) -> FreeMotion:
+def _polished(motion: FreeMotion, terms: list[SurfacePair]) -> FreeMotion:
     state = terms[0].target
     return fit(motion, terms, narrowing(state.spacing_m, 0.5 * state.tolerance_m, 10))
 
 
-def _matched(T: np.ndarray, terms: list[Term]) -> list[np.ndarray]:
+def _matched(T: np.ndarray, terms: list[SurfacePair]) -> list[np.ndarray]:
     return [term.target.probe(*term.placed(T)).matched for term in terms]
 
 
-def _overlap(T: np.ndarray, terms: list[Term]) -> float:
+def _overlap(T: np.ndarray, terms: list[SurfacePair]) -> float:
     """The greater share of either state that lies on the other."""
     return float(max(matched.mean() for matched in _matched(T, terms)))
 
 
-def _lost(T_before: np.ndarray, T_after: np.ndarray, terms: list[Term]) -> float:
+def _lost(T_before: np.ndarray, T_after: np.ndarray, terms: list[SurfacePair]) -> float:
     """The share of surface that matched before, and lies in free space after."""
     after = [term.target.probe(*term.placed(T_after)).contradicted for term in terms]
     return float(max(np.mean(was & now) for was, now in zip(_matched(T_before, terms), after, strict=True)))
 
 
-def _score(transforms: list[np.ndarray], terms: list[Term], slack_m: float = 0.0) -> float:
+def _score(transforms: list[np.ndarray], terms: list[SurfacePair], slack_m: float = 0.0) -> float:
     """0 to 1: matches of like colour count for, and free space against. Each surfel takes its best transform."""
     scores = []
     for term in terms:

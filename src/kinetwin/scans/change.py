@@ -7,7 +7,7 @@ import numpy as np
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.observation import Evidence, Observation
 from kinetwin.geometry.surfels import FEWEST_SURFELS
-from kinetwin.kinematics.fitting import Term
+from kinetwin.kinematics.fitting import SurfacePair
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,15 @@ class Side:
     still: np.ndarray  # (N,) bool: the other state has surface at the same place
     moved: np.ndarray  # (N,) bool: the other state has free space there
 
-    def term(self, chosen: np.ndarray) -> Term:
-        return Term(self.own.surfels[chosen], self.other, self.is_second)
+    def term(self, chosen: np.ndarray) -> SurfacePair:
+        return SurfacePair(self.own.surfels[chosen], self.other, self.is_second)
 
     def probe(self, T_second_first: np.ndarray, chosen: np.ndarray) -> Evidence:
         return self.other.probe(*self.term(chosen).placed(T_second_first))
 
     def probe_all(self, T_second_first: np.ndarray) -> Evidence:
         """Forgiving enough for a whole part, which may be a little bent."""
-        placed = Term(self.own.surfels, self.other, self.is_second).placed(T_second_first)
+        placed = SurfacePair(self.own.surfels, self.other, self.is_second).placed(T_second_first)
         return self.other.probe(*placed, 0.2 * self.own.warp_m)
 
 

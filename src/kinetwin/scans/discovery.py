@@ -8,7 +8,7 @@ from kinetwin.compute import parallel_map
 from kinetwin.geometry.boxes import box_axes, commonest_direction
 from kinetwin.geometry.rigid import correlation, invert
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
-from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing, shaken, slid_by_pattern
+from kinetwin.kinematics.fitting import SurfacePair, fit, misfit, narrowing, shaken, slid_by_pattern
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.scans.change import Sides, compare
 from kinetwin.scans.ledger import Claims, Ledger, claims_of, disputed, strike_off
@@ -146,7 +146,7 @@ def _widened(motion: JointMotion, parent: _Parent, rng: np.random.Generator) -> 
     ledgers, physics = parent.ledgers, parent.physics
     state = ledgers[0].side.own
 
-    def body(motion: JointMotion, rim: int) -> tuple[list[Term], Surfels]:
+    def body(motion: JointMotion, rim: int) -> tuple[list[SurfacePair], Surfels]:
         claims = [claims_of(motion, ledger, np.flatnonzero(ledger.unexplained)) for ledger in ledgers]
         terms = []
         for ledger, own, theirs in zip(ledgers, claims, claims[::-1], strict=True):

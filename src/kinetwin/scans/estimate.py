@@ -7,16 +7,25 @@ import numpy as np
 from kinetwin.geometry import rigid
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
+from kinetwin.geometry.trajectories import at_rest
 from kinetwin.kinematics.choice import JointFits
-from kinetwin.kinematics.fitting import fit_shared_axis, narrowing
+from kinetwin.kinematics.fitting import SurfacePair, narrowing
 from kinetwin.kinematics.links import Link, poses_in
+from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import OTHER_TYPE
 from kinetwin.kinematics.tree import subtree
 from kinetwin.scans.change import Sides
 from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
-from kinetwin.scans.parts import MovedPart, MovedParts, on_parent, part_terms
+from kinetwin.scans.parts import MovedPart, MovedParts, part_terms
 from kinetwin.scans.proposals import Proposal
+from kinetwin.solver.adjustment import adjust
+from kinetwin.solver.parameters import Free
+from kinetwin.solver.terms.surfels import SurfelTerm
+from kinetwin.solver.uncertainty import with_uncertainty
 from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting, fit_lighting
+
+_DAMPING = 1e-4
+_JUDGED_SURFELS = 4000  # per part and state
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,25 @@ class ScanEstimate:
         labels = np.concatenate(self.labels)
         labels[np.flatnonzero(labels == BASE)[dropped]] = STRAY
         return replace(self, labels=np.split(labels, np.cumsum([len(own) for own in self.labels[:-1]])))
+
+    def with_uncertainty(self, states: list[Observation]) -> "ScanEstimate":
+        """The base is a body too, so the doubt in how the states were aligned on it counts."""
+
+        def some(state: int, part: int) -> Surfels:
+            own = np.flatnonzero(self.labels[state] == part)
+            return states[state].surfels[own[:: 1 + len(own) // _JUDGED_SURFELS]]
+
+        def term(part: int) -> SurfelTerm:
+            pairs = [
+                [SurfacePair(some(0, part), states[state]), SurfacePair(some(state, part), states[0], backward=True)]
+                for state in range(1, len(states))
+            ]
+            return SurfelTerm(part, [[], *pairs], states[0].finest_m)
+
+        terms = [term(part) for part in range(len(self.links) + 1)]
+        centres = [body.points.mean(0) for body in self.bodies(states)[1:]]
+        judged = with_uncertainty(Mechanism(at_rest(len(states)), self.links), terms, Free(cameras=True), centres)
+        return replace(self, links=judged.links)
 
     def with_rivals(self) -> list[Link]:
         return [
@@ -137,17 +165,18 @@ def _labelled(pairs: list[Sides], links: list[Link]) -> list[Labelling]:
 def _refitted(
     pairs: list[Sides], links: list[Link], labellings: list[Labelling], rng: np.random.Generator
 ) -> list[Link]:
-    first, links = pairs[0][0].own, list(links)
-    scales_m = narrowing(first.spacing_m, first.finest_m, 10)
-    for index, link in enumerate(links):
-        terms = []
-        for state, (sides, labelling) in enumerate(zip(pairs, labellings, strict=True), 1):
-            T_parent = poses_in(links, state)[link.parent]
-            second = sides[1].own if link.parent == BASE else sides[1].own.moved(rigid.invert(T_parent))
-            terms.append(on_parent(part_terms(sides, labelling, index + 1, rng), second, T_parent))
-        fitted = fit_shared_axis([link.at(travel) for travel in link.travels[1:]], terms, scales_m)
-        links[index] = replace(link, joint=fitted[0], travels=np.array([0, *(one.travel for one in fitted)]))
-    return links
+    first, mechanism = pairs[0][0].own, Mechanism(at_rest(len(pairs) + 1), links)
+    surfaces = {
+        part: [
+            [],
+            *(part_terms(sides, labelling, part, rng) for sides, labelling in zip(pairs, labellings, strict=True)),
+        ]
+        for part in range(1, len(links) + 1)
+    }
+    for scale_m in narrowing(first.spacing_m, first.finest_m, 10):
+        terms = [SurfelTerm(part, own, scale_m) for part, own in surfaces.items()]
+        mechanism = adjust(mechanism, terms, damping=_DAMPING)
+    return mechanism.links
 
 
 def _as_other_type(link: Link, fits: JointFits) -> Link:

@@ -10,7 +10,7 @@ from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.potts import smoothest_labels
 from kinetwin.geometry.rigid import apply, dot, invert, length
 from kinetwin.geometry.surfels import FEWEST_SURFELS
-from kinetwin.kinematics.fitting import Term
+from kinetwin.kinematics.fitting import SurfacePair
 from kinetwin.kinematics.sweep import Sweep
 from kinetwin.scans.change import Side, Sides
 from kinetwin.scans.proposals import Proposal
@@ -126,7 +126,7 @@ def _off_track_costs(both: list[_Testimony], motions: list[Proposal]) -> list[np
 
 def _coplanar(side: Side, transforms: list[np.ndarray]) -> np.ndarray:
     """(N, L, L): whether two labels carry a surfel into one plane, as far as its normal can tell."""
-    term, count = Term(side.own.surfels, side.other, side.is_second), len(transforms)
+    term, count = SurfacePair(side.own.surfels, side.other, side.is_second), len(transforms)
     placed = [term.placed(T) for T in transforms]
     same = np.tile(np.eye(count, dtype=bool), (len(term.source), 1, 1))
     for a, b in combinations(range(count), 2):

@@ -8,7 +8,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes
-from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
+from kinetwin.kinematics.fitting import SurfacePair, fit, misfit, narrowing
 from kinetwin.kinematics.motion import JointMotion, nearest_joint_motion
 from kinetwin.kinematics.mount import Mount
 
@@ -16,7 +16,7 @@ _THICKNESS = 3  # surfel spacings. It is assumed, and the pivot is off by about 
 _LEAST_SEEN_TWICE = 0.1
 
 
-def turned_over(motion: JointMotion, terms: list[Term], mount: Mount) -> JointMotion | None:
+def turned_over(motion: JointMotion, terms: list[SurfacePair], mount: Mount) -> JointMotion | None:
     """The hinge of the panel turned over, if it sits far better on the parent and free space allows it."""
     body, axes = terms[0].source, box_axes(terms[0].source)
     front = axes[0] * np.sign(np.sum(body.normals @ axes[0]))

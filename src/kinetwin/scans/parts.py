@@ -11,7 +11,7 @@ from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.rigid import apply, invert, length
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.choice import JointFits, fit_both_types
-from kinetwin.kinematics.fitting import Term, fit, misfit, narrowing
+from kinetwin.kinematics.fitting import SurfacePair, fit, misfit, narrowing
 from kinetwin.kinematics.motion import FreeMotion, nearest_joint_motion
 from kinetwin.kinematics.mount import Mount
 from kinetwin.kinematics.tree import WEAK_MARGIN, WEAK_SHARE, Support
@@ -69,7 +69,7 @@ def settle(sides: Sides, proposals: list[Proposal], most: int | None, rng: np.ra
     return MovedParts(righted, labelling)
 
 
-def _right_side_out(part: MovedPart, terms: list[Term], sides: Sides) -> MovedPart:
+def _right_side_out(part: MovedPart, terms: list[SurfacePair], sides: Sides) -> MovedPart:
     """It keeps its low plausibility, and so is marked weak."""
     if part.parent != BASE or part.best.plausibility > LIKELY:
         return part
@@ -80,7 +80,7 @@ def _right_side_out(part: MovedPart, terms: list[Term], sides: Sides) -> MovedPa
     return replace(part, best=replace(part.best, motion=motion), fits=fits)
 
 
-def part_terms(sides: Sides, labelling: Labelling, label: int, rng: np.random.Generator) -> list[Term]:
+def part_terms(sides: Sides, labelling: Labelling, label: int, rng: np.random.Generator) -> list[SurfacePair]:
     """A part's surface in both states, with the strays at its rim: a motion that is a little off leaves them out."""
     terms = []
     for side, labels in zip(sides, labelling.labels, strict=True):
@@ -89,13 +89,16 @@ def part_terms(sides: Sides, labelling: Labelling, label: int, rng: np.random.Ge
     return terms
 
 
-def on_parent(terms: list[Term], second: Observation, T_parent: np.ndarray) -> list[Term]:
+def on_parent(terms: list[SurfacePair], second: Observation, T_parent: np.ndarray) -> list[SurfacePair]:
     """The terms with the parent at rest. `second` is the second state, already moved back by `T_parent`."""
-    return [Term(terms[0].source, second), Term(terms[1].source.moved(invert(T_parent)), terms[1].target, True)]
+    return [
+        SurfacePair(terms[0].source, second),
+        SurfacePair(terms[1].source.moved(invert(T_parent)), terms[1].target, True),
+    ]
 
 
 def _grow_tree(
-    sides: Sides, labelling: Labelling, proposals: list[Proposal], terms: dict[int, list[Term]]
+    sides: Sides, labelling: Labelling, proposals: list[Proposal], terms: dict[int, list[SurfacePair]]
 ) -> list[MovedPart]:
     """Attach parts one by one, the best joint first. With parallel axes, only contact tells a chain from a star."""
     if not proposals or not (labelling.labels[0] == BASE).any():

@@ -73,7 +73,7 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     bodies, spacing_m = estimate.bodies(observed, lighting), observed[0].spacing_m
     up = upright(captures[0], bodies[0])
     bodies = completed(bodies, estimate.links, up, spacing_m, partial(estimate.is_seen_empty, observed))
-    links = hinted(estimate.with_rivals(), settings.joint_types)
+    links = hinted(estimate.with_uncertainty(observed).with_rivals(), settings.joint_types)
     twin = assemble(bodies, links, spacing_m, up, lighting, splats, settings.faces)
     twin = replace(
         twin,

@@ -8,7 +8,7 @@ import numpy as np
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes, distinct_axes
 from kinetwin.geometry.surfels import Surfels
-from kinetwin.kinematics.fitting import Term, fit, narrowing
+from kinetwin.kinematics.fitting import SurfacePair, fit, narrowing
 from kinetwin.kinematics.motion import FreeMotion, JointMotion, JointType, nearest_joint_motion
 from kinetwin.scans.physics import Physics
 from kinetwin.scans.pieces import Piece
@@ -47,7 +47,7 @@ def propose(
     """The best few motions, searched over axis, angle and distance, then refined."""
     body, other = piece.side.own.surfels[piece.members], piece.side.other
     own_axes = box_axes(body)
-    term, rough = (Term(body, other).thinned(count, rng) for count in (250, 100))
+    term, rough = (SurfacePair(body, other).thinned(count, rng) for count in (250, 100))
 
     if with_search:
         starts = _starts(rough, targets, physics, own_axes)
@@ -66,7 +66,7 @@ def propose(
     return [proposal for score, proposal in ranked[:_KEPT] if score > 0.5 * ranked[0][0]]
 
 
-def _starts(rough: Term, targets: Targets, physics: Physics, own_axes: np.ndarray) -> list[JointMotion]:
+def _starts(rough: SurfacePair, targets: Targets, physics: Physics, own_axes: np.ndarray) -> list[JointMotion]:
     # A panel turns about the line where its two planes meet, whatever its outline.
     creases = np.cross(own_axes[0], targets.face_normals)
     creases = rigid.unit(creases[np.linalg.norm(creases, axis=1) > 0.1])
@@ -82,10 +82,10 @@ def _starts(rough: Term, targets: Targets, physics: Physics, own_axes: np.ndarra
     return starts + _best_slides(rough, targets, axes, physics)
 
 
-def _best_slides(term: Term, targets: Targets, axes: np.ndarray, physics: Physics) -> list[JointMotion]:
+def _best_slides(term: SurfacePair, targets: Targets, axes: np.ndarray, physics: Physics) -> list[JointMotion]:
     """The peaks of the score along each axis."""
     step_m, centre = 1.5 * term.target.spacing_m, term.source.points.mean(0)
-    term = Term(term.source[np.arange(0, len(term.source), 2)], term.target)
+    term = SurfacePair(term.source[np.arange(0, len(term.source), 2)], term.target)
     peaks = []
     for axis in axes:
         heights_m = (targets.unexplained.points - centre) @ axis
@@ -98,7 +98,7 @@ def _best_slides(term: Term, targets: Targets, axes: np.ndarray, physics: Physic
     return [slide for _, slide in sorted(peaks, key=lambda peak: -peak[0])[:_REFINED_SLIDES]]
 
 
-def _scores(motions: list[JointMotion], term: Term, targets: Targets, slack_m: float) -> np.ndarray:
+def _scores(motions: list[JointMotion], term: SurfacePair, targets: Targets, slack_m: float) -> np.ndarray:
     """Per motion, the share of the surface that lands on something unexplained, less the share in free space."""
     if not motions:
         return np.empty(0)
@@ -106,6 +106,6 @@ def _scores(motions: list[JointMotion], term: Term, targets: Targets, slack_m: f
     R = T[:, :3, :3].transpose(0, 2, 1)
     points, normals = term.source.points @ R + T[:, None, :3, 3], term.source.normals @ R
     evidence = term.target.probe(points.reshape(-1, 3), normals.reshape(-1, 3), slack_m)
-    repeated = Term(term.source[np.tile(np.arange(len(term.source)), len(motions))], term.target)
+    repeated = SurfacePair(term.source[np.tile(np.arange(len(term.source)), len(motions))], term.target)
     gains = repeated.likeness(evidence) * targets.worth[evidence.target] - evidence.contradicted
     return gains.reshape(len(motions), -1).mean(1)

@@ -20,15 +20,29 @@ from kinetwin.outputs.staging import check_output, staged
 from kinetwin.storage.saving import write_twin
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
+from kinetwin.synthetic import families, objects
 from kinetwin.synthetic.cameras import bounding_sphere, camera_at_corner, cameras_around, cameras_passing
-from kinetwin.synthetic.filming import all_mottled, film_states, mottled
-from kinetwin.synthetic.objects import OBJECTS, box, paint
+from kinetwin.synthetic.filming import all_mottled, arm_in, film_states, mottled
+from kinetwin.synthetic.joinery import box, paint
 from kinetwin.synthetic.settings import SynthSettings
+from kinetwin.synthetic.shadows import Sun
 from kinetwin.synthetic.urdf_reader import read_urdf
 
 log = logging.getLogger(__name__)
 
 _MOST_TURN_RAD = 2.2
+OBJECTS: dict[str, Callable[[np.random.Generator], Twin]] = {
+    "cabinet": objects.cabinet,
+    "chest": objects.chest,
+    "laptop": objects.laptop,
+    "lamp": objects.lamp,
+    "door": families.door,
+    "sliding-doors": families.sliding_doors,
+    "box": families.lidded_box,
+    "stack": families.stack,
+    "sideboard": families.sideboard,
+    "chain": families.chain,
+}
 
 
 def is_recording(folder: Path) -> bool:
@@ -54,7 +68,8 @@ def render(model: str, folder: Path, settings: SynthSettings) -> Twin:
     twin = OBJECTS[model](rng) if model in OBJECTS else read_urdf(Path(model))
     states = choose_states(twin, rng)
     if settings.frames:
-        return film(replace(all_mottled(twin), states=film_states(twin, states, settings.frames)), folder, settings)
+        twin = twin if settings.blank else all_mottled(twin)
+        return film(replace(twin, states=film_states(twin, states, settings.frames)), folder, settings)
     if settings.photos:
         return photograph(replace(twin, states=photo_states(twin, settings.photos, rng)), folder, settings)
     return record(replace(twin, states=states), folder, settings)
@@ -83,7 +98,7 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
     rng = np.random.default_rng([settings.seed, 1])
     stages = [Mesh.joined(list(twin.posed(state).values())) for state in twin.states]
     centre, radius_m = bounding_sphere(twin)
-    extras = _set(twin, settings, rng)
+    extras, sun = _set(twin, settings, rng), Sun(centre, radius_m) if settings.shadows else None
     worlds = [rigid.turn_about(rng.normal(0, radius_m, 3), [0, 0, rng.uniform(1, 5)]) for _ in stages]
 
     for index, stage in enumerate(stages):
@@ -94,7 +109,7 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
         )
         T_world_model = worlds[index if settings.unaligned else 0]
         scenes = [Mesh.joined([stage, *extras])] * len(cameras)
-        _write_frames(folder / f"state{index}", scenes.__getitem__, cameras, T_world_model, settings, rng)
+        _write_frames(folder / f"state{index}", scenes.__getitem__, cameras, T_world_model, settings, sun, rng)
     truth = replace(twin, world_from_model=worlds[0], settings=asdict(settings))
     write_twin(truth, folder / "truth", ["model.urdf"])
     return truth
@@ -103,14 +118,16 @@ def record(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
 def film(twin: Twin, folder: Path, settings: SynthSettings) -> Twin:
     """Write `video`, with a frame for each of the twin's states, and `truth`."""
     rng, (centre, radius_m) = np.random.default_rng([settings.seed, 1]), bounding_sphere(twin)
-    extras = [mottled(mesh, radius_m / 6) for mesh in _set(twin, settings, rng)]
+    extras = [mesh if settings.blank else mottled(mesh, radius_m / 6) for mesh in _set(twin, settings, rng)]
 
     def scene(frame: int) -> Mesh:
-        return Mesh.joined([*twin.posed(twin.states[frame]).values(), *extras])
+        arm = arm_in(twin, frame) if settings.arm else []
+        return Mesh.joined([*twin.posed(twin.states[frame]).values(), *extras, *arm])
 
     log.info("Rendering the video")
+    sun = Sun(centre, radius_m) if settings.shadows else None
     cameras = cameras_passing(centre, radius_m, settings.frames, settings.size)
-    _write_frames(folder / "video", scene, cameras, np.eye(4), settings, rng)
+    _write_frames(folder / "video", scene, cameras, np.eye(4), settings, sun, rng)
     truth = replace(twin, settings=asdict(settings))
     write_twin(truth, folder / "truth", ["model.urdf"])
     return truth
@@ -158,6 +175,7 @@ def _write_frames(
     cameras: list[Camera],
     T_world_model: np.ndarray,
     settings: SynthSettings,
+    sun: Sun | None,
     rng: np.random.Generator,
 ) -> None:
     for kind in "images", "depth":
@@ -165,7 +183,8 @@ def _write_frames(
     noise_sources = rng.spawn(len(cameras))
 
     def write_frame(index: int) -> dict[str, Any]:
-        view: View = draw(scene(index), cameras[index]).moved(T_world_model)
+        view = draw(mesh := scene(index), cameras[index])
+        view = (sun.shading(view, mesh) if sun else view).moved(T_world_model)
         depth_mm = 1000 * view.depth_m + noise_sources[index].normal(0, settings.noise_mm, view.keep.shape)
         depth_mm = np.where(depth_mm < 65535, np.rint(depth_mm).clip(0), 0).astype(np.uint16)
         colour = view.colour if settings.clutter else _cut_out(view)

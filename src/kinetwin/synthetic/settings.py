@@ -23,6 +23,12 @@ class SynthSettings:
     """Render one video of so many frames, up to 10,000, instead of two states."""
     photos: int = 0
     """Render so many cut-outs, up to 21, from one corner instead. Only the last joint moves."""
+    blank: bool = False
+    """Leave a video's surfaces plain, with no markings to follow. Those of scans and photos always are."""
+    shadows: bool = False
+    """Let the light cast shadows, in scans or a video."""
+    arm: bool = False
+    """Let an arm in a sleeve hold the part that moves, in a video with --clutter."""
 
     def __post_init__(self) -> None:
         for option, value, low, high in (
@@ -35,7 +41,9 @@ class SynthSettings:
         ):
             if not low <= value <= high:
                 raise InputError(f"{option} must be from {low} to {high}, not {value}")
-        if self.photos and (self.frames or self.clutter or self.unaligned or self.noise_mm):
+        if self.photos and (self.frames or self.clutter or self.unaligned or self.noise_mm or self.shadows):
             raise InputError(
-                "--photos renders cut-outs, so --frames, --clutter, --unaligned and --noise-mm do not apply"
+                "--photos renders cut-outs, so --frames, --clutter, --unaligned, --noise-mm and --shadows do not apply"
             )
+        if self.arm and not (self.frames and self.clutter):
+            raise InputError("--arm needs --frames and --clutter, since a mask would take it for the object")

@@ -113,10 +113,21 @@ def resized(twin: Twin, size_m: float) -> Twin:
 
     def scaled(joint: Joint) -> Joint:
         factor, fit = factors[joint.type], joint.other_fit
-        changes = {"origin": _times(scale, joint.origin), "lower": factor * joint.lower, "upper": factor * joint.upper}
+        changes: dict[str, object] = {
+            "origin": _times(scale, joint.origin),
+            "lower": factor * joint.lower,
+            "upper": factor * joint.upper,
+        }
+        changes |= {"support": joint.support and joint.support.scaled(scale)}
         if fit:
             values = list(_times(factors[OTHER_TYPE[joint.type]], fit.values))
-            changes["other_fit"] = fit.model_copy(update={"origin": _times(scale, fit.origin), "values": values})
+            changes["other_fit"] = fit.model_copy(
+                update={
+                    "origin": _times(scale, fit.origin),
+                    "values": values,
+                    "support": fit.support and fit.support.scaled(scale),
+                }
+            )
         return joint.model_copy(update=changes)
 
     splats = twin.splats and replace(twin.splats, means=scale * twin.splats.means, scales=scale * twin.splats.scales)

@@ -13,7 +13,7 @@ from kinetwin.model.preview import opening_picture, part_colour
 from kinetwin.model.twin import Twin
 from kinetwin.surfaces.images import jpeg
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.units import amount
+from kinetwin.units import amount, deviations
 
 
 def report(twin: Twin, links: list[Link]) -> bytes:
@@ -24,6 +24,7 @@ def report(twin: Twin, links: list[Link]) -> bytes:
     ]
     page = template(__name__, "report.html").render(
         amount=amount,
+        deviations=deviations,
         twin=twin,
         links=links,
         colours={name: "#" + bytes(part_colour(index)).hex() for index, name in enumerate(twin.parts)},

@@ -13,7 +13,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View, cameras_facing
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import JointMotion, JointType
-from kinetwin.kinematics.tree import WEAK_SHARE, Support
+from kinetwin.kinematics.tree import UNJUDGED, WEAK_SHARE
 from kinetwin.photosets.album import Album
 from kinetwin.photosets.boxes.fit import fit_boxes
 from kinetwin.photosets.freeart.joints import SLACK, Matches
@@ -94,7 +94,7 @@ def of_boxes(album: Album, states: States, rng: np.random.Generator) -> Iterator
 
 def at_random(states: States, hint: Sequence[JointType], rng: np.random.Generator) -> list[Link]:
     support, shares = (
-        Support(matched_share=0, type_margin=0, is_weak=True),
+        UNJUDGED,
         np.argsort(states.order) / len(states.points),
     )
     return [

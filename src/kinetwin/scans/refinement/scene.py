@@ -11,7 +11,7 @@ from kinetwin.geometry.observation import AGREEING_COSINE, Observation
 from kinetwin.geometry.rigid import invert
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.views import View
-from kinetwin.kinematics.fitting import Term, misfit
+from kinetwin.kinematics.fitting import SurfacePair, misfit
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import FreeMotion
 from kinetwin.kinematics.tree import subtree
@@ -72,9 +72,12 @@ class Judge:
     """Holds changed joints against the measured surfaces, so that refinement never makes one worse."""
 
     def __init__(self, estimate: ScanEstimate, states: list[Observation], rng: np.random.Generator) -> None:
-        def terms(part: int, state: int) -> list[Term]:
+        def terms(part: int, state: int) -> list[SurfacePair]:
             first, other = (states[s].surfels[estimate.labels[s] == part] for s in (0, state))
-            return [Term(first, states[state]).thinned(2000, rng), Term(other, states[0], True).thinned(2000, rng)]
+            return [
+                SurfacePair(first, states[state]).thinned(2000, rng),
+                SurfacePair(other, states[0], True).thinned(2000, rng),
+            ]
 
         self._scale_m = states[0].finest_m
         self._terms = [[terms(part, s) for s in range(1, len(states))] for part in range(1, len(estimate.links) + 1)]

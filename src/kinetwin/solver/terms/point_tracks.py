@@ -4,12 +4,16 @@ A body's poses are T_camera_body per keyframe, NaN where unknown. Each track's p
 eliminated, so the equations are in the poses alone.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetwin.compute import kernel, lean_kernel
 from kinetwin.geometry.trajectories import twisted
+from kinetwin.kinematics.mechanism import Mechanism
+from kinetwin.solver.equations import Equations, Term
+from kinetwin.solver.uncertainty import patches
 from kinetwin.tracking.tracks import Tracks
 
 _OUTLIER = 2.0  # expected errors, at which a sighting counts half
@@ -23,6 +27,24 @@ class Landmarks:
     points: np.ndarray  # (N, 3) its best place on the body
     misfits: np.ndarray  # the root mean square of its sightings' errors, over the expected; infinite if there are none
     counts: np.ndarray  # its sightings in keyframes with a pose
+
+
+@dataclass(frozen=True)
+class PointTrackTerm:
+    body: int
+    tracks: Tracks
+    weight: float = 1.0
+
+    def add_to(self, equations: Equations) -> None:
+        poses = equations.mechanism.poses[self.body]
+        equations.add_body(self.body, *track_equations(self.tracks, poses), weight=self.weight)
+
+    def cost(self, mechanism: Mechanism) -> float:
+        return np.nan
+
+    def blocks(self, mechanism: Mechanism) -> Sequence[Term]:
+        points = landmarks(self.tracks, mechanism.poses[self.body]).points
+        return [replace(self, tracks=self.tracks[np.flatnonzero(patch)]) for patch in patches(points)]
 
 
 def is_known(poses: np.ndarray) -> np.ndarray:

@@ -4,11 +4,15 @@ A track's place is a ray of the keyframe in the middle of its life, and its inve
 stays well behaved with no parallax at all, where a weak prior decides it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetwin.compute import kernel, lean_kernel
+from kinetwin.kinematics.mechanism import Mechanism
+from kinetwin.solver.equations import Equations, Term
+from kinetwin.solver.uncertainty import patches
 from kinetwin.tracking.tracks import Tracks
 
 _OUTLIER_PX = 1.5
@@ -36,19 +40,38 @@ class Landmarks:
     cost: float  # robust, of them all
 
 
+@dataclass(frozen=True)
+class ReprojectionTerm:
+    body: int
+    tracks: Tracks
+    inverse_depth: float  # what to assume where the tracks do not say
+
+    def add_to(self, equations: Equations) -> None:
+        equations.add_body(self.body, *ray_equations(self.tracks, self._projection(equations.mechanism)))
+
+    def cost(self, mechanism: Mechanism) -> float:
+        return triangulated(self.tracks, self._projection(mechanism)).cost
+
+    def blocks(self, mechanism: Mechanism) -> Sequence[Term]:
+        points = triangulated(self.tracks, self._projection(mechanism)).points
+        return [replace(self, tracks=self.tracks[np.flatnonzero(patch)]) for patch in patches(points)]
+
+    def _projection(self, mechanism: Mechanism) -> Projection:
+        return Projection(mechanism.poses[self.body], mechanism.zoom, self.inverse_depth)
+
+
 def triangulated(tracks: Tracks, projection: Projection) -> Landmarks:
     return _landmarks(_solved(*_arguments(tracks, projection), np.zeros((0, 8, 8)), np.zeros((0, 3, 0, 7))))
 
 
-def ray_equations(tracks: Tracks, projection: Projection) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """As `track_equations`, with the logarithm of the zoom as a seventh parameter of each keyframe. Also the cost."""
+def ray_equations(tracks: Tracks, projection: Projection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return what `track_equations` does, with the zoom's logarithm as a seventh parameter of each keyframe."""
     systems, couplings = np.zeros((len(projection.poses), 8, 8)), np.zeros((len(tracks), 3, len(projection.poses), 7))
-    found = _solved(*_arguments(tracks, projection), systems, couplings)
+    _solved(*_arguments(tracks, projection), systems, couplings)
     return (
         systems[:, :7, :7],
         systems[:, :7, 7],
         couplings.reshape(-1, len(projection.poses), 7),
-        _landmarks(found).cost,
     )
 
 

@@ -6,11 +6,21 @@ A basis grows from a few neighbouring tracks until no more fit it. The number of
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
 
 from kinetwin.geometry.rigid import length
-from kinetwin.geometry.trajectories import inverses, procrustes, twisted
-from kinetwin.solver.terms.point_tracks import each_refitted, is_known, landmarks, only_in, track_equations
+from kinetwin.geometry.trajectories import inverses, procrustes
+from kinetwin.kinematics.mechanism import Mechanism
+from kinetwin.solver.adjustment import adjust
+from kinetwin.solver.equations import Term
+from kinetwin.solver.parameters import Free
+from kinetwin.solver.terms.point_tracks import (
+    PointTrackTerm,
+    each_refitted,
+    is_known,
+    landmarks,
+    only_in,
+)
+from kinetwin.solver.terms.priors import GivenPoses
 from kinetwin.tracking.tracks import FEWEST_SIGHTINGS, Tracks
 
 FEWEST_TRACKS = 8
@@ -29,22 +39,18 @@ class Basis:
 
 def steadied(tracks: Tracks, T_camera_world: np.ndarray) -> tuple[np.ndarray, float]:
     """The cameras without their drift, by the tracks that stand still, and the misfit that such a track may have."""
-    poses, offsets, allowed = T_camera_world, np.zeros(6 * len(T_camera_world)), 1.2
+    poses, allowed = T_camera_world, 1.2
     if not len(tracks):
         return poses, allowed
     depth_m, error_m = np.median(tracks.points[:, 2]), np.median(tracks.errors_m[:, 1])
-    stiffness = np.tile(_POSE_TRUST * np.repeat([depth_m**2, 1], 3) / error_m**2, len(poses))
+    given_poses = GivenPoses(poses, _POSE_TRUST * (depth_m / error_m) ** 2, depth_m)
     for limit in 5.0, 3.0, 2.0:
         still = np.flatnonzero(landmarks(tracks, poses).misfits < limit)
         if len(still) < 4 * FEWEST_TRACKS:
             return poses, allowed
         some = tracks[still].thinned(500)
-        for _ in range(2):
-            blocks, gradient, couplings = track_equations(some, poses)
-            flat = couplings.reshape(len(couplings), -1)
-            hessian = block_diag(*blocks) - flat.T @ flat + np.diag(stiffness)
-            step = -cho_solve(cho_factor(hessian), gradient.ravel() + stiffness * offsets)
-            poses, offsets = twisted(poses, step.reshape(-1, 6)), offsets + step
+        terms: list[Term] = [PointTrackTerm(0, some), given_poses]
+        poses = adjust(Mechanism(poses, []), terms, 2, Free(cameras=True), damping=0).T_camera_base
     given, refined = (float(np.quantile(landmarks(some, one).misfits, 0.3)) for one in (T_camera_world, poses))
     # Poses that were already good would only be bent towards the parts that move slowly.
     return poses if refined < 0.7 * given else T_camera_world, float(np.clip(4 * refined, allowed, 4))

@@ -7,14 +7,18 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import trim_mean
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.trajectories import adjoints, inverses, paths
+from kinetwin.geometry.trajectories import inverses, paths
+from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import OTHER_TYPE, JointMotion, JointType, nearest_joint_motion
-from kinetwin.solver.terms.point_tracks import is_known, landmarks, track_equations
+from kinetwin.solver.adjustment import adjust
+from kinetwin.solver.terms.point_tracks import PointTrackTerm, is_known, landmarks
+from kinetwin.solver.terms.priors import HeldValues
 from kinetwin.tracking.tracks import Tracks
 
 _TRIMMED = 0.1  # from each end
 _SURE = 0.25  # of the tracks that a keyframe usually has
-_STEPS = 7
+_STEPS, _FEWEST_PER_VALUE = 7, 4  # the second is of tracks
 
 
 @dataclass(frozen=True)
@@ -68,26 +72,11 @@ def _starts(centres: np.ndarray, T_parent_body: np.ndarray) -> list[JointMotion]
 
 
 def refitted(tracks: Tracks, fit: JointFit, T_camera_parent: np.ndarray) -> JointFit:
-    """Gauss-Newton on the axis, the values and the tracks' places together."""
-    joint, travels, count = fit.joint, fit.travels, len(fit.travels)
-    is_sparse = np.bincount(tracks.frames, minlength=count) < 4  # a value that few tracks see is hardly to change
-    for _ in range(_STEPS):
-        blocks, gradient, couplings = track_equations(tracks, T_camera_parent @ joint.at_each(travels))
-        twists = adjoints(T_camera_parent) @ joint.twists_at_each(np.nan_to_num(travels))
-        effects = np.zeros((count, 6, count + twists.shape[2] - 1))
-        effects[np.arange(count), :, np.arange(count)], effects[..., count:] = twists[..., 0], twists[..., 1:]
-        flat = effects.reshape(6 * count, -1)
-        coupled = np.hstack(
-            [np.einsum("ntd,td->nt", couplings, twists[..., 0]), couplings.reshape(-1, 6 * count) @ flat[:, count:]]
-        )
-        own = flat.T @ (blocks @ effects).reshape(flat.shape)
-        damping = np.diag(1e-6 * own.diagonal() + 1e-9)
-        damping[:count, :count] += own.diagonal()[:count].max() * np.eye(
-            count
-        ) * is_sparse + 1e-9 * own.trace() * np.eye(count)
-        step = -np.linalg.solve(own - coupled.T @ coupled + damping, gradient.ravel() @ flat)
-        joint, travels = joint.stepped(np.r_[0, step[count:]]), travels + step[:count]
-    return min(fit, _scored(tracks, joint, travels, T_camera_parent), key=lambda one: one.misfit)
+    """Return the fit with its axis, values and landmarks adjusted together, unless that makes it worse."""
+    is_hardly_seen = np.bincount(tracks.frames, minlength=len(fit.travels)) < _FEWEST_PER_VALUE
+    start = Mechanism(T_camera_parent, [Link(0, fit.joint, fit.travels)])
+    (link,) = adjust(start, [PointTrackTerm(1, tracks), HeldValues(is_hardly_seen)], _STEPS).links
+    return min(fit, _scored(tracks, link.joint, link.travels, T_camera_parent), key=lambda one: one.misfit)
 
 
 def typical_misfit(tracks: Tracks, poses: np.ndarray) -> float:

@@ -69,12 +69,14 @@ def find_mechanism(
     estimate = VideoEstimate(tree.mechanism, [part.patch for part in tree.parts], tree.changes)
     if stages.alignment:
         log.info("Aligning the depth")
-        estimate = search.aligned(estimate, np.geomspace(3, 1, 4) * depths.tolerance)
+        estimate = search.aligned(estimate, np.geomspace(3, 1, 4) * depths.tolerance, is_last=False)
         mechanism, patches = shared_out(
             estimate.mechanism, estimate.patches, depths, tree.changes, footage.tracks, search.allowed, rng
         )
         estimate = VideoEstimate(mechanism, patches, tree.changes)
-        estimate = search.aligned(estimate, np.geomspace(depths.tolerance, max(4 * depths.noise, 0.001), 5))
+        estimate = search.aligned(
+            estimate, np.geomspace(depths.tolerance, max(4 * depths.noise, 0.001), 5), is_last=True
+        )
         tracks = search.tracks_of(estimate.mechanism)
         mechanism = with_slides_parallel(
             estimate.mechanism, tracks, lambda part, poses: typical_misfit(tracks[part], poses)
@@ -153,7 +155,7 @@ class _Search:
             tried = len(tree.parts)
             tree.offer(bases_in(tree.labels()))
 
-    def aligned(self, estimate: VideoEstimate, scales: np.ndarray) -> VideoEstimate:
+    def aligned(self, estimate: VideoEstimate, scales: np.ndarray, *, is_last: bool) -> VideoEstimate:
         mechanism, depths = estimate.mechanism, self.depths
         labels = label_frames(
             depths, range(len(depths)), trusted_bodies(mechanism, estimate.patches, depths), 2, mechanism.still
@@ -162,7 +164,8 @@ class _Search:
         stages = replace(self.stages, cameras=self.stages.cameras or mechanism.T_camera_room is not None)
         tracks = self.tracks_of(mechanism)
         return replace(
-            estimate, mechanism=adjusted(mechanism, depths, labels, tracks, scales.tolist(), stages, self.rng)
+            estimate,
+            mechanism=adjusted(mechanism, depths, labels, tracks, scales.tolist(), stages, self.rng, is_last=is_last),
         )
 
     def tracks_of(self, mechanism: Mechanism) -> list[Tracks]:

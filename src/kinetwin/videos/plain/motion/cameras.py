@@ -4,16 +4,20 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.spatial.transform import Rotation
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import at_rest, transforms, twisted
+from kinetwin.kinematics.mechanism import Mechanism
+from kinetwin.solver.adjustment import adjust
+from kinetwin.solver.equations import Term
+from kinetwin.solver.parameters import Free
 from kinetwin.solver.terms.point_tracks import is_known, only_in
-from kinetwin.solver.terms.reprojection import Projection, ray_equations, triangulated
+from kinetwin.solver.terms.priors import Inertia, UsualLens
+from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
 from kinetwin.tracking.tracks import Tracks
 
-ZOOM_SLACK = 0.03  # of its logarithm, against errors of a pixel. Sightings are far from independent, so it is tight
+_INERTIA = 10.0  # in squared pixels, against a step of one radian or one depth
 _TRACKS = 400
 _FIRSTS, _PLAINLY_RIGHT = (0.33, 0.05, 0.6), 0.7  # where to start, until that share of the sightings stands still
 _PARALLAX_PX = 4.0  # that a turn of the camera leaves unexplained, for it to count as having moved
@@ -60,32 +64,15 @@ def _grown(tracks: Tracks, projection: Projection) -> Projection:
 
 
 def bundle_adjusted(tracks: Tracks, projection: Projection, steps: int) -> Projection:
-    known = np.flatnonzero(is_known(projection.poses))
-    some, part = tracks.in_frames(known), replace(projection, poses=projection.poses[known])
-    caution = 1e-6
-    for _ in range(steps):
-        blocks, gradient, couplings, cost = ray_equations(some, part)
-        coupled = np.column_stack([couplings[..., :6].reshape(-1, 6 * len(known)), couplings[..., 6].sum(1)])
-        own = block_diag(*blocks[:, :6, :6], blocks[:, 6, 6].sum() + ZOOM_SLACK**-2)
-        own[-1, :-1] = own[:-1, -1] = blocks[:, 6, :6].ravel()
-        slope = np.r_[gradient[:, :6].ravel(), gradient[:, 6].sum() + np.log(part.zoom) / ZOOM_SLACK**2]
-        reduced = own - coupled.T @ coupled
-        for _ in range(4):
-            step = -cho_solve(cho_factor(reduced + np.diag(caution * own.diagonal() + 10), check_finite=False), slope)
-            trial = replace(
-                part, poses=twisted(part.poses, step[:-1].reshape(-1, 6)), zoom=part.zoom * np.exp(step[-1])
-            )
-            if triangulated(some, trial).cost + zoom_cost(trial.zoom) < cost + zoom_cost(part.zoom):
-                part, caution = trial, caution / 5
-                break
-            caution *= 30
-    poses = projection.poses.copy()
-    poses[known] = part.poses
-    return replace(part, poses=poses)
-
-
-def zoom_cost(zoom: float) -> float:
-    return float(np.log(zoom) / ZOOM_SLACK) ** 2
+    known, poses = np.flatnonzero(is_known(projection.poses)), projection.poses.copy()
+    terms: list[Term] = [
+        ReprojectionTerm(0, tracks.in_frames(known), projection.inverse_depth),
+        UsualLens(),
+        Inertia(_INERTIA),
+    ]
+    fitted = adjust(Mechanism(poses[known], [], zoom=projection.zoom), terms, steps, Free(cameras=True, lens=True))
+    poses[known] = fitted.T_camera_base
+    return replace(projection, poses=poses, zoom=fitted.zoom)
 
 
 def _still(tracks: Tracks, projection: Projection) -> Tracks:

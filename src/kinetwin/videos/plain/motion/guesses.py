@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.trajectories import adjoints, paths
+from kinetwin.geometry.trajectories import paths
+from kinetwin.kinematics.links import Link
+from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion, JointType
-from kinetwin.solver.terms.reprojection import Projection, ray_equations, triangulated
+from kinetwin.solver.adjustment import adjust, total_cost
+from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
 from kinetwin.tracking.tracks import Tracks
 
 _FRAMES, _TRACKS = 16, 40  # that starts are tried on
@@ -15,6 +18,7 @@ _KEPT = 4
 _HINGE_REACH = 0.15  # of the depth
 HELD_PITCH_RAD = 0.45  # how far down a camera mostly looks
 _FEWEST_PER_FRAME = 3
+_ROUGH_DAMPING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -116,33 +120,13 @@ def extended(tracks: Tracks, guess: Guess, parent_projection: Projection) -> Gue
 
 
 def refitted(tracks: Tracks, guess: Guess, parent_projection: Projection, steps: int) -> Guess:
-    """Levenberg-Marquardt on the axis, the values and the tracks' places together."""
-    known = np.flatnonzero(np.isfinite(guess.travels))
-    if len(known) < len(guess.travels):
-        part = refitted(
-            tracks.in_frames(known),
-            replace(guess, travels=guess.travels[known]),
-            replace(parent_projection, poses=parent_projection.poses[known]),
-            steps,
-        )
-        travels = guess.travels.copy()
-        travels[known] = part.travels
-        return replace(part, travels=travels)
-
-    carried, caution, count = adjoints(parent_projection.poses), 1e-3, len(known)
-    equations = ray_equations(tracks, guess.projection(parent_projection))
-    for _ in range(steps):
-        blocks, gradient, couplings, cost = equations
-        twists = carried @ guess.joint.twists_at_each(guess.travels)
-        small, slopes = twists.swapaxes(1, 2) @ blocks[:, :6, :6] @ twists, (gradient[:, None, :6] @ twists)[:, 0]
-        own = np.block([[np.diag(small[:, 0, 0]), small[:, 0, 1:]], [small[:, 1:, 0].T, small[:, 1:, 1:].sum(0)]])
-        effects = couplings[..., :6].swapaxes(0, 1) @ twists
-        coupled = np.hstack([effects[..., 0].T, effects[..., 1:].sum(0)])
-        damping = np.diag(caution * (own.diagonal() + 0.1 * own.diagonal().mean()) + 1e-9)
-        step = -np.linalg.solve(own - coupled.T @ coupled + damping, np.r_[slopes[:, 0], slopes[:, 1:].sum(0)])
-        trial = Guess(guess.joint.stepped(np.r_[0, step[count:]]), guess.travels + step[:count])
-        if (after := ray_equations(tracks, trial.projection(parent_projection)))[3] < cost:
-            guess, equations, caution = trial, after, caution / 6
-        else:
-            caution *= 10
-    return replace(guess, cost=equations[3])
+    """Return the guess with its axis, values and landmarks adjusted together."""
+    known, travels = np.flatnonzero(np.isfinite(guess.travels)), guess.travels.copy()
+    some = tracks.in_frames(known) if len(known) < len(travels) else tracks
+    start = Mechanism(
+        parent_projection.poses[known], [Link(0, guess.joint, travels[known])], zoom=parent_projection.zoom
+    )
+    terms = [ReprojectionTerm(1, some, parent_projection.inverse_depth)]
+    fitted = adjust(start, terms, steps, damping=_ROUGH_DAMPING)
+    travels[known] = fitted.links[0].travels
+    return Guess(fitted.links[0].joint, travels, total_cost(fitted, terms))

@@ -4,19 +4,21 @@ import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
 
 from kinetwin.errors import NothingMovedError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import transforms
 from kinetwin.kinematics.links import Link, from_first_state
 from kinetwin.kinematics.mechanism import Mechanism
-from kinetwin.solver.parameters import block_diagonal, effects_on, parameter_starts, stepped
-from kinetwin.solver.terms.reprojection import Projection, ray_equations, triangulated
+from kinetwin.solver.adjustment import adjust
+from kinetwin.solver.equations import Term
+from kinetwin.solver.parameters import Free
+from kinetwin.solver.terms.priors import Inertia, UsualLens
+from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
+from kinetwin.solver.uncertainty import with_uncertainty
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.plain.clip import Clip
-from kinetwin.videos.plain.motion.cameras import ZOOM_SLACK, find_cameras, zoom_cost
+from kinetwin.videos.plain.motion.cameras import find_cameras
 from kinetwin.videos.plain.motion.chains import chained
 from kinetwin.videos.plain.motion.contest import contested
 from kinetwin.videos.plain.motion.groups import FITTING_PX, Group, filled, find_groups
@@ -30,14 +32,18 @@ log = logging.getLogger(__name__)
 _FEWEST_PER_FRAME, _RESTING = 5, 0.2  # the second is a share of the top speed
 _CLOSE_PX = 0.6 * FITTING_PX  # a closer fit only shows that the values were bent to the axis
 _STEPS, _BASE_TRACKS, _PART_TRACKS = 5, 500, 200
+_DAMPING, _INERTIA = 1e-5, 100.0  # the second is in squared pixels, against a step of one radian or one depth
 
 
 @dataclass(frozen=True)
 class Solution:
     mechanism: Mechanism  # the world is the first camera's
-    zoom: float
     tracks: list[Tracks]  # per part, the base first
     inverse_depths: list[float]  # likewise
+
+    @property
+    def zoom(self) -> float:
+        return self.mechanism.zoom
 
     def projection(self, part: int) -> Projection:
         return Projection(self.mechanism.poses[part], self.zoom, self.inverse_depths[part])
@@ -58,7 +64,7 @@ class Solution:
 
     def scaled(self, scale: float) -> "Solution":
         poses = transforms(self.mechanism.T_camera_base[:, :3, :3], scale * self.mechanism.T_camera_base[:, :3, 3])
-        mechanism = Mechanism(poses, [link.scaled(scale) for link in self.mechanism.links])
+        mechanism = Mechanism(poses, [link.scaled(scale) for link in self.mechanism.links], zoom=self.zoom)
         return replace(
             self, mechanism=mechanism, inverse_depths=[inverse_depth / scale for inverse_depth in self.inverse_depths]
         )
@@ -108,7 +114,7 @@ def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
 def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Projection) -> Solution:
     # A last few tracks slip onto whatever hides the part, and would take its value along.
     parts = [group.only(group.tracks.well_seen(group.guess.travels, _FEWEST_PER_FRAME)) for group, _ in tree]
-    mechanism = Mechanism(cameras.poses, [])
+    mechanism = Mechanism(cameras.poses, [], zoom=cameras.zoom)
     for group, (_, carrier) in zip(parts, tree, strict=True):
         parent, travels = 0 if carrier is None else carrier + 1, filled(group.guess.travels)
         link = Link(parent, group.guess.joint, travels, support(group))
@@ -118,49 +124,23 @@ def _assembled(tree: list[tuple[Group, int | None]], still: Tracks, cameras: Pro
         )
     return Solution(
         replace(mechanism, links=from_first_state(mechanism.links)),
-        cameras.zoom,
         [still, *(group.tracks for group in parts)],
         [cameras.inverse_depth, *(group.parent_projection.inverse_depth for group in parts)],
     )
 
 
 def _adjusted(solution: Solution) -> Solution:
-    """Cameras, focal length, axes, values and the tracks' places at once."""
-    tracks = [own.thinned(_PART_TRACKS if part else _BASE_TRACKS) for part, own in enumerate(solution.tracks)]
-    starts, count, caution = parameter_starts(solution.mechanism), len(solution.mechanism.T_camera_base), 1e-5
-
-    def cost(one: Solution) -> float:
-        return sum(triangulated(own, one.projection(part)).cost for part, own in enumerate(tracks)) + zoom_cost(
-            one.zoom
-        )
-
-    for _ in range(_STEPS):
-        own, coupled, slope = np.zeros((starts[-1] + 1,) * 2), np.zeros((starts[-1] + 1,) * 2), np.zeros(starts[-1] + 1)
-        own[-1, -1], slope[-1] = ZOOM_SLACK**-2, np.log(solution.zoom) / ZOOM_SLACK**2
-        for part, some in enumerate(tracks):
-            blocks, gradient, couplings, _ = ray_equations(some, solution.projection(part))
-            effects = sparse.block_diag(
-                [effects_on(solution.mechanism, part, starts), np.ones((count, 1))], format="csr"
-            )
-            effects = effects[
-                np.column_stack([np.arange(6 * count).reshape(-1, 6), 6 * count + np.arange(count)]).ravel()
-            ]
-            rows = couplings.reshape(len(couplings), -1) @ effects
-            own += (effects.T @ block_diagonal(blocks) @ effects).toarray()
-            coupled, slope = coupled + rows.T @ rows, slope + effects.T @ gradient.ravel()
-        step = -cho_solve(
-            cho_factor(own - coupled + np.diag(caution * own.diagonal() + 100), check_finite=False), slope
-        )
-        trial = replace(
-            solution, mechanism=stepped(solution.mechanism, step[:-1]), zoom=solution.zoom * np.exp(step[-1])
-        )
-        solution, caution = (trial, caution / 5) if cost(trial) < cost(solution) else (solution, caution * 50)
-
-    T = solution.mechanism.T_camera_base[0]
-    links = [
-        replace(link, travels=filled(solution.tracked(part))).moved(T)
-        for part, link in enumerate(solution.mechanism.links, 1)
+    """Return it with its cameras, lens, axes, values and landmarks adjusted at once, and with its uncertainty."""
+    free, parts = Free(cameras=True, lens=True), range(1, len(solution.tracks))
+    terms: list[Term] = [
+        ReprojectionTerm(part, tracks.thinned(_PART_TRACKS if part else _BASE_TRACKS), solution.inverse_depths[part])
+        for part, tracks in enumerate(solution.tracks)
     ]
-    return replace(
-        solution, mechanism=Mechanism(solution.mechanism.T_camera_base @ rigid.invert(T), from_first_state(links))
-    )
+    terms += [UsualLens(), Inertia(_INERTIA)]
+    solution = replace(solution, mechanism=adjust(solution.mechanism, terms, _STEPS, free, _DAMPING))
+    mechanism = with_uncertainty(solution.mechanism, terms, free, [solution.points(part).mean(0) for part in parts])
+
+    T = mechanism.T_camera_base[0]
+    links = [replace(mechanism.links[part - 1], travels=filled(solution.tracked(part))).moved(T) for part in parts]
+    in_first_camera = Mechanism(mechanism.T_camera_base @ rigid.invert(T), from_first_state(links), zoom=mechanism.zoom)
+    return replace(solution, mechanism=in_first_camera)

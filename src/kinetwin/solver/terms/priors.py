@@ -1,0 +1,97 @@
+"""What is believed of a mechanism before any evidence. Priors also hold what the evidence leaves free."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from kinetwin.geometry.trajectories import inverses
+from kinetwin.kinematics.mechanism import Mechanism
+from kinetwin.solver.equations import Equations, Term
+
+_ZOOM_STD = 0.03  # of its logarithm, against errors of a pixel. Sightings are far from independent, so it is tight
+
+
+class _Prior:
+    def cost(self, mechanism: Mechanism) -> float:
+        return 0.0
+
+    def blocks(self, mechanism: Mechanism) -> Sequence[Term]:
+        return ()
+
+
+class UsualLens(_Prior):
+    """The focal length is near the usual one."""
+
+    def add_to(self, equations: Equations) -> None:
+        slope = np.log(equations.mechanism.zoom) / _ZOOM_STD**2
+        equations.add(equations.parameters.lens, np.array([_ZOOM_STD**-2]), slope)
+
+    def cost(self, mechanism: Mechanism) -> float:
+        return float(np.log(mechanism.zoom) / _ZOOM_STD) ** 2
+
+
+@dataclass(frozen=True)
+class GivenPoses(_Prior):
+    """The cameras are near where they were recorded."""
+
+    T_camera_base: np.ndarray  # (T, 4, 4)
+    stiffness: float  # against a turn of one radian
+    depth_m: float  # a shift of so much is as bad as that turn
+
+    def add_to(self, equations: Equations) -> None:
+        if (columns := equations.parameters.cameras.ravel()).size:
+            stiffness, offsets = self._weighed(equations.mechanism)
+            equations.add(columns, stiffness, stiffness * offsets)
+
+    def cost(self, mechanism: Mechanism) -> float:
+        stiffness, offsets = self._weighed(mechanism)
+        return float(stiffness @ offsets**2)
+
+    def _weighed(self, mechanism: Mechanism) -> tuple[np.ndarray, np.ndarray]:
+        changes = mechanism.T_camera_base @ inverses(self.T_camera_base)
+        offsets = np.column_stack([Rotation.from_matrix(changes[:, :3, :3]).as_rotvec(), changes[:, :3, 3]])
+        return np.tile(self.stiffness * np.repeat([1, self.depth_m**-2], 3), len(changes)), offsets.ravel()
+
+
+@dataclass(frozen=True)
+class SteadySpeeds(_Prior):
+    """A joint keeps its speed from one state to the next."""
+
+    stiffnesses: Sequence[float]  # per link, against a unit of acceleration
+    is_on: bool = True  # if not, it only damps
+
+    def add_to(self, equations: Equations) -> None:
+        bends = np.diff(np.eye(len(equations.mechanism.T_camera_base)), 2, axis=0)
+        links, columns = equations.mechanism.links, equations.parameters.values
+        for link, own, stiffness in zip(links, columns, self.stiffnesses, strict=True):
+            hessian = self.is_on * stiffness * bends.T @ bends
+            # The second addend only damps, or a hidden part would be drawn into a spline.
+            equations.add(own, hessian + stiffness * np.eye(len(own)), hessian @ link.travels)
+
+    def cost(self, mechanism: Mechanism) -> float:
+        bends = [np.sum(np.diff(link.travels, 2) ** 2) for link in mechanism.links]
+        return self.is_on * float(np.dot(self.stiffnesses, bends))
+
+
+@dataclass(frozen=True)
+class HeldValues(_Prior):
+    """In some states a joint's value hardly changes. It follows the evidence, whose stiffest value it matches."""
+
+    is_held: np.ndarray  # (T,) bool
+
+    def add_to(self, equations: Equations) -> None:
+        for columns in equations.parameters.values:
+            equations.add(columns, self.is_held * equations.stiffness[columns].max(), 0)
+
+
+@dataclass(frozen=True)
+class Inertia(_Prior):
+    """Every parameter resists change. One camera leaves the world and its scale free, and a still one much more."""
+
+    stiffness: float
+
+    def add_to(self, equations: Equations) -> None:
+        size = equations.parameters.size
+        equations.add(np.arange(size), np.full(size, self.stiffness), 0)
