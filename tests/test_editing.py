@@ -126,6 +126,8 @@ def test_a_merged_part_keeps_its_look_and_its_splats_and_hands_over_its_children
 def test_a_resized_twin_still_lies_on_its_capture(cabinet_twin):
     small = editing.resized(cabinet_twin, 0.2)
     assert small.size_m == pytest.approx(0.2)
+    hinges = (one.joints[-1].support.pivot_std_m / one.size_m for one in (small, cabinet_twin))
+    assert next(hinges) == pytest.approx(next(hinges))
     scenes = [(one, Mesh.joined(list(one.posed(one.states[1]).values()))) for one in (small, cabinet_twin)]
     assert np.allclose(*(rigid.apply(one.world_from_model, mesh.vertices) for one, mesh in scenes))
     assert np.mean(np.equal(*(draw(mesh, one.frames[-1].camera).colour for one, mesh in scenes))) > 0.999

@@ -13,7 +13,7 @@ import kinetwin
 from kinetwin.captures.reading import read_states
 from kinetwin.geometry import rigid
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.synthetic import joinery, objects
+from kinetwin.synthetic import families, joinery, objects
 from kinetwin.synthetic.filming import mottled
 from kinetwin.synthetic.recording import choose_states
 
@@ -288,3 +288,11 @@ def test_a_door_that_shows_its_front_and_then_only_its_back(tmp_path):
     twin = scanned(tmp_path)
     assert_joints(twin, truth, degrees=1, metres=0.015)
     assert twin.joints[0].support.is_weak
+
+
+@pytest.mark.parametrize(("make", "seed"), [(families.door, 1), (families.lidded_box, 0)])
+def test_a_panel_that_shows_its_other_face_is_not_also_a_part_that_turns_over(tmp_path, make, seed):
+    truth = rendered(tmp_path, make, seed=seed, views=16, size=200, clutter=True, noise_mm=1)
+    assert_joints(twin := scanned(tmp_path), truth, metres=0.015 * truth.size_m)
+    support = twin.joints[0].support
+    assert joint_errors(twin, truth)[0].axis_deg < 3 * support.axis_std_deg < 1

@@ -122,6 +122,7 @@ def test_a_newer_format_is_refused(tmp_path, capsys, command):
         ('"meshes/base_0.obj"', '"model.xml"', "missing or damaged"),
         ('"meshes/base_0.png"', '"model.xml"', "missing or damaged"),
         ('"frames/0.jpg"', '"model.xml"', "not the JPEG"),
+        ('"part_2"', '"a\\u0000"', "not a line of text"),
         ('"lower": 0.0', '"lower": 9.0', "above its upper"),
         ('"name": "joint_1"', '"name": "hinge"', "'joint_1', which is no joint"),
         ('"name": "joint_1"', '"name": "joint_2"', "one name"),

@@ -1,8 +1,7 @@
 """What a capture holds, how good it is, and what to record again."""
 
 import os
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -53,39 +52,46 @@ class Inspection:
 def inspect(path: str | os.PathLike[str], settings: ReadSettings | None = None) -> Inspection:
     """Describe one state, or a plain video in which a part moves. Of a folder with two states, it takes the first."""
     state = reader, location = recognise(Path(path))[0]
-    video = None
+    video, as_video = None, ""
     if reader is walk:
-        with suppress(InputError, NothingMovedError):  # then it may be a walk round one state
-            video = _of_video(str(path), read_clip(footage_in(location, prefers_movie=False), str(path)))
+        files = footage_in(location, prefers_movie=False)
+        try:
+            video = _of_video(str(path), read_clip(files, str(path)))
+        except NothingMovedError as error:
+            as_video = f". As a video of a part that is opened: {error}"
+        except InputError:  # photos from a walk need not follow on from each other
+            pass
     if video and video.joints != video.weak_joints:
         return video
     try:
         return _of_state(str(path), read_all([state], settings or ReadSettings())[0])
-    except InputError:
+    except InputError as error:
         if video:
             return video
-        raise
+        raise InputError(f"{error}{as_video}") from None
 
 
 def _of_video(path: str, clip: Clip) -> Inspection:
-    try:
-        solution = solve(clip, MOST_JOINTS, np.random.default_rng(0))
-    except NothingMovedError as error:
-        facts, advice = {"joints": 0, "weak_joints": 0}, [f"{error}. As one state of a scan, it shows too little too."]
-    else:
-        links = solution.mechanism.links
-        around_rad = sweep_rad(solution.mechanism.T_camera_base, solution.points(1).mean(0))
-        weak = sum(link.support.is_weak for link in links)
-        facts = {"joints": len(links), "weak_joints": weak, "around_deg": round(np.degrees(around_rad))}
-        faults = {
-            "A part moves in it, so it is for `kinetwin video`. Give the scale with --size.": True,
-            "A joint is hardly determined. Film it from the side, and open that part slowly and fully.": weak > 0,
-            "The shape will be assumed. To have it measured, walk past the object as it opens.": around_rad
-            < LEAST_SWEEP_RAD,
-        }
-        advice = [text for text, applies in faults.items() if applies]
-    found = Inspection(path, "video", clip.frames, len(clip), clip.size, poses="estimated", advice=tuple(advice))
-    return replace(found, **facts)  # type: ignore[arg-type]
+    solution = solve(clip, MOST_JOINTS, np.random.default_rng(0))
+    around_rad = sweep_rad(solution.mechanism.T_camera_base, solution.points(1).mean(0))
+    weak = sum(link.support.is_weak for link in solution.mechanism.links)
+    faults = {
+        "A part moves in it, so it is for `kinetwin video`. Give the scale with --size.": True,
+        "A joint is hardly determined. Film it from the side, and open that part slowly and fully.": weak > 0,
+        "The shape will be assumed. To have it measured, walk past as it opens.": around_rad < LEAST_SWEEP_RAD,
+    }
+    return Inspection(
+        path,
+        "video",
+        clip.frames,
+        len(clip),
+        clip.size,
+        poses="estimated",
+        around_deg=round(np.degrees(around_rad)),
+        joints=len(solution.mechanism.links),
+        weak_joints=weak,
+        advice=tuple(advice for advice, applies in faults.items() if applies),
+    )
 
 
 def _of_state(path: str, capture: Capture) -> Inspection:

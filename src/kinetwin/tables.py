@@ -122,7 +122,10 @@ def _support(support: Support | None) -> str:
 
 def _print(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(
-        *(Column(Text(heading), overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False
+        *(Column(Text(heading), overflow="fold") for heading in headings),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        padding=(0, 1, 0, 0),
     )
     for row in rows:
         table.add_row(*map(Text, row))  # names are text, not markup

@@ -13,6 +13,7 @@ from kinetwin.geometry.rigid import dot, unit
 from kinetwin.geometry.surfels import Surfels
 
 AGREEING_COSINE = 0.75
+_THICKEST_PANEL = 8  # surfel spacings
 _FAINT = 0.05  # a summed difference in brightness
 
 
@@ -71,6 +72,16 @@ class Observation:
         between = unit(normals[found] + self.surfels.normals[target[found]])  # exact on a curved surface too
         gaps[found] = np.abs(dot(points[found] - self.surfels.points[target[found]], between))
         return target, gaps
+
+    def other_faces(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """Return the surfel that is back to back with each placed one, as a panel's two faces are, or -1."""
+        target = self.index.nearest(points, -normals, _THICKEST_PANEL * self.spacing_m, AGREEING_COSINE)
+        offsets = points - self.surfels.points[target]
+        thickness_m = dot(offsets, normals)
+        is_behind = (thickness_m > -self.tolerance_m) & (
+            dot(offsets, offsets) - thickness_m**2 < (2 * self.spacing_m) ** 2
+        )
+        return np.where(is_behind, target, -1)
 
     def is_empty_at(self, points: np.ndarray, normals: np.ndarray, slack_m: float = 0.0) -> np.ndarray:
         return self.free_space.contains(points, normals, 1.5 * self.tolerance_m + slack_m)

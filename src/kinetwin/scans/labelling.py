@@ -31,6 +31,7 @@ class Labelling:
     labels: list[np.ndarray]  # per state, (N,)
     targets: list[np.ndarray]  # per state, (N, L): the surfel that each label lays it on, or -1
     excluded: list[np.ndarray]  # per state, (N, L): the label would put it in free space, or it is off that track
+    backed: list[np.ndarray]  # per state, (N, L): the other state shows only the other face of where it is laid
 
     def paired(self, state: int, label: int) -> np.ndarray:
         """The part's surfels that land on the same part in the other state."""
@@ -45,6 +46,7 @@ class _Testimony:
     side: Side
     targets: np.ndarray
     contradicted: np.ndarray
+    backed: np.ndarray
     coplanar: np.ndarray  # (N, L, L)
     alike: np.ndarray  # (L, L) bool: labels that this pair cannot tell apart
 
@@ -87,6 +89,7 @@ def label_surfels(pairs: list[Sides], motions: list[list[Proposal]]) -> list[Lab
                 one.contradicted | np.pad(cost >= _OFF_TRACK[1][1], ((0, 0), (1, 0)))
                 for one, cost in zip(both, costs, strict=True)
             ],
+            [one.backed for one in both],
         )
         for own, both, costs in zip(others, heard, astray, strict=True)
     ]
@@ -98,7 +101,19 @@ def _hear(side: Side, motions: list[Proposal]) -> _Testimony:
     targets, contradicted = ([one.target for one in evidence], [one.contradicted for one in evidence])
     placed = np.array([apply(T, side.own.surfels.points[::100]) for T in transforms])
     alike = length(placed[:, None] - placed).max(2) < side.own.spacing_m
-    return _Testimony(side, np.column_stack(targets), np.column_stack(contradicted), _coplanar(side, transforms), alike)
+
+    def backed(label: int) -> np.ndarray:
+        """Only a part that turns shows another face."""
+        is_backed = np.zeros_like(side.moved)
+        if label and motions[label - 1].motion.type == "revolute":
+            hidden = np.flatnonzero(~(side.still | evidence[label].matched | evidence[label].contradicted))
+            is_backed[hidden] = side.other.other_faces(*side.term(hidden).placed(transforms[label])) >= 0
+        return is_backed
+
+    is_backed = np.column_stack(parallel_map(backed, range(len(transforms))))
+    return _Testimony(
+        side, np.column_stack(targets), np.column_stack(contradicted), is_backed, _coplanar(side, transforms), alike
+    )
 
 
 def _off_track_costs(both: list[_Testimony], motions: list[Proposal]) -> list[np.ndarray]:
@@ -113,7 +128,8 @@ def _off_track_costs(both: list[_Testimony], motions: list[Proposal]) -> list[np
         motion, cores = motions[label - 1].motion, []
         on_parent = first.surfels, second.surfels.moved(invert(motions[label - 1].T_parent))
         for one, sole, surfels in zip(both, is_sole, on_parent, strict=True):
-            leading = sole & (one.targets[:, label] >= 0) & motion.is_leading(surfels.points, surfels.normals)
+            is_found = (sole & (one.targets[:, label] >= 0)) | (one.backed[:, label] & one.side.moved)
+            leading = is_found & motion.is_leading(surfels.points, surfels.normals)
             cores += [surfels.points[group] for group in one.side.own.graph.groups(leading, least=FEWEST_SURFELS // 2)]
         if not cores:
             return [np.zeros(len(surfels)) for surfels in on_parent]

@@ -41,6 +41,11 @@ def _needed(sides: Sides, labelling: Labelling, proposals: list[Proposal]) -> li
         members = np.flatnonzero((targets[:, label] >= 0) & ~is_rival[labelling.labels[state]])
         members = members[~is_rival[labelling.labels[1 - state][targets[members, label]]]]
         members = members[(targets[members][:, rivals] < 0).all(1)]
+        # A door's front fits its back if it is turned over. The likelier hinge explains both faces too.
+        likelier = [
+            one for one in rivals if one and proposals[one - 1].plausibility > proposals[label - 1].plausibility
+        ]
+        members = members[~labelling.backed[state][members][:, likelier].any(1)]
         term = sides[state].term(members)
         own = term.placed(transforms[label])[0]
         return members[np.all([length(term.placed(transforms[r])[0] - own) > apart_m for r in rivals], axis=0)]

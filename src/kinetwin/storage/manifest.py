@@ -107,12 +107,16 @@ class Manifest(_Record):
         placed = [self.parts[0].name]
         for joint in self.joints:
             if joint.parent not in placed or joint.child in placed:
-                raise ValueError(f"the joint {joint.name!r} does not hang a new part on an earlier one")
+                raise ValueError(
+                    f"{joint.name!r} does not hang a new part on an earlier one: {joint.child!r} on {joint.parent!r}"
+                )
             placed.append(joint.child)
         if sorted(placed) != sorted(part.name for part in self.parts):
             raise ValueError("the parts are not those that the joints name")
         if any(frame.state >= len(self.states) for frame in self.frames):
             raise ValueError("a frame belongs to no state")
+        if odd := [name for name in (*placed, *(one.name for one in self.joints)) if not name.isprintable()]:
+            raise ValueError(f"the name {odd[0]!r} is not a line of text")
         if len(names := {joint.name for joint in self.joints}) < len(self.joints):
             raise ValueError("two joints have one name")
         if unknown := {name for state in self.states for name in state} - names:
