@@ -39,7 +39,7 @@ DEPTH_CONFIGS = {
     ("family", "white", "gives_inverse"),
     [("depth_anything", 2.249, True), ("dpt", 1, True), ("zoedepth", 1, False), ("glpn", 1, False)],
 )
-def test_a_depth_network_gives_nearness_for_a_wide_picture(tmp_path, family, white, gives_inverse):
+def test_a_depth_network_gives_inverse_depth_for_a_wide_picture(tmp_path, family, white, gives_inverse):
     hf.AutoModelForDepthEstimation.from_config(DEPTH_CONFIGS[family]()).save_pretrained(tmp_path)
     network, seen = DepthNetwork(str(tmp_path)), []
 
@@ -49,7 +49,7 @@ def test_a_depth_network_gives_nearness_for_a_wide_picture(tmp_path, family, whi
 
     network._model.register_forward_hook(spy, with_kwargs=True)
     picture = np.repeat([0, 255], 90 * 80 * 3).astype(np.uint8).reshape(90, 160, 3)
-    assert np.all(network.nearness(SimpleNamespace(pictures=[picture]), 0) == (4 if gives_inverse else 0.25))
+    assert np.all(network.inverse_depth(SimpleNamespace(pictures=[picture]), 0) == (4 if gives_inverse else 0.25))
     black = {"depth_anything": -2.118, "glpn": 0}.get(family, -1)
     assert (seen[0].min(), seen[0].max()) == pytest.approx((black, white), abs=0.001)
 

@@ -28,7 +28,7 @@ from kinetwin.tracking.tracks import Keypoints, Tracks
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.motion.contest import contested
-from kinetwin.videos.plain.motion.groups import Group
+from kinetwin.videos.plain.motion.groups import Group, find_groups
 from kinetwin.videos.plain.motion.guesses import Guess
 from kinetwin.videos.plain.motion.selection import chosen
 from kinetwin.videos.plain.motion.solution import Solution, solve
@@ -208,6 +208,18 @@ def test_a_lid_wins_its_corner_back_from_the_slide_that_a_forearm_suggests():
     assert winner.guess.joint.type == "revolute"
     assert abs(winner.guess.joint.axis @ LID.axis) > 0.99
     assert np.sum(winner.tracks.counts == 40) == 24
+
+
+def test_a_lid_stays_a_hinge_beside_a_hand_whose_many_short_tracks_fit_a_slide():
+    rng, turn = np.random.default_rng(0), Guess(LID, np.linspace(0, 1.4, 40))
+    rim = rng.uniform([-0.1, -0.1, 1], [0.1, -0.08, 1], (30, 3))
+    middle = paths(turn.projection(STILL).poses, rim.mean(0)[None])[:, 0]
+    drop = Guess(JointMotion("prismatic", np.array([0.0, 1, 0]), middle[0], 0), middle[:, 1] / middle[:, 2] + 0.1)
+    hand = carried(rng.uniform([0.2, -0.5, 1], [0.4, -0.3, 1], (400, 3)), drop, life=6)
+    tracks = Tracks.joined([carried(rim, turn), carried(np.add(rim, [0, 0.005, 0]), turn, life=6), hand])
+    lid = find_groups(tracks, STILL, np.zeros(len(tracks), bool), rng)[0]
+    assert lid.guess.joint.type == "revolute"
+    assert abs(lid.guess.joint.axis @ LID.axis) > 0.99
 
 
 @pytest.mark.parametrize(("twist_rad", "is_weak"), [(0, False), (0.15, True)])

@@ -26,7 +26,7 @@ class FreeSpace:
         self._cameras = np.array(
             [[*invert(view.camera.T_world_camera)[:3].ravel(), *view.camera.intrinsics] for view in views]
         )
-        self._depths = 2 if len(views) >= 16 else 1
+        self._least_votes = 2 if len(views) >= 16 else 1
 
     def moved(self, T_new_old: np.ndarray) -> "FreeSpace":
         other = copy.copy(self)
@@ -37,7 +37,7 @@ class FreeSpace:
 
     def contains(self, points: np.ndarray, normals: np.ndarray, margin_m: float) -> np.ndarray:
         """Which bits of surface would have blocked a ray that went on for more than the margin."""
-        views = self._clear_m, self._layout, self._cameras, self._depths
+        views = self._clear_m, self._layout, self._cameras, self._least_votes
         is_free = parallel_rows(lambda p, n: _seen_through(*views, p, n, float(margin_m)), points, normals)
         return is_free if self._floor is None else is_free | (points @ self._floor[:3] + self._floor[3] < -margin_m)
 
@@ -47,7 +47,7 @@ def _seen_through(
     clear: np.ndarray,
     layout: np.ndarray,
     cameras: np.ndarray,
-    sensor_views: int,
+    least_votes: int,
     points: np.ndarray,
     normals: np.ndarray,
     margin: float,
@@ -56,7 +56,7 @@ def _seen_through(
     for view in range(len(cameras)):
         c, start, width, height = cameras[view], layout[view, 0], layout[view, 1], layout[view, 2]
         for i in range(len(points)):
-            if votes[i] >= sensor_views:
+            if votes[i] >= least_votes:
                 continue
             px, py, pz = points[i, 0], points[i, 1], points[i, 2]
             x = c[0] * px + c[1] * py + c[2] * pz + c[3]
@@ -72,4 +72,4 @@ def _seen_through(
                     facing += normals[i, d] * (c[d] * x + c[4 + d] * y + c[8 + d] * z)
                 least = _EDGE_ON_COSINE if depth < np.inf else _NO_RETURN_COSINE
                 votes[i] += facing * facing > least * least * (x * x + y * y + z * z)
-    return votes >= sensor_views
+    return votes >= least_votes

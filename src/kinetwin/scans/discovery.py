@@ -17,7 +17,7 @@ from kinetwin.scans.pieces import Piece, split_into_pieces
 from kinetwin.scans.proposals import Proposal, Targets, propose
 from kinetwin.scans.settings import Stages
 
-_WITNESSES = 3000  # per state: the moved surfels on which proposals compete
+_SAMPLED = 3000  # per state: the moved surfels on which proposals compete
 _LEAST_FRESH = 0.3  # what a motion must gain for each surfel that it disputes
 
 
@@ -99,11 +99,11 @@ def _accept(
     """
     proposals, parents = [entry[0] for entry in entries], [entry[1] for entry in entries]
     unexplained = [np.flatnonzero(ledger.unexplained) for ledger in ledgers]
-    sensor_views = [np.sort(rng.permutation(indices)[:_WITNESSES]) for indices in unexplained]
-    stands_for = [len(whole) / max(len(some), 1) for whole, some in zip(unexplained, sensor_views, strict=True)]
+    sampled = [np.sort(rng.permutation(indices)[:_SAMPLED]) for indices in unexplained]
+    stands_for = [len(whole) / max(len(some), 1) for whole, some in zip(unexplained, sampled, strict=True)]
 
     def testimony(index: int) -> list[Claims]:
-        return [claims_of(proposals[index].motion, parents[index].ledgers[s], sensor_views[s]) for s in (0, 1)]
+        return [claims_of(proposals[index].motion, parents[index].ledgers[s], sampled[s]) for s in (0, 1)]
 
     def gain(index: int) -> float:
         total, fresh, credit = 0.0, 0.0, benefit_of_doubt(proposals[index].plausibility)

@@ -79,11 +79,11 @@ class SteadySpeeds(_Prior):
 class HeldValues(_Prior):
     """In some states a joint's value hardly changes. It follows the evidence, whose stiffest value it matches."""
 
-    is_held: np.ndarray  # (T,) bool
+    is_held: Sequence[np.ndarray]  # per link, (T,) bool
 
     def add_to(self, equations: Equations) -> None:
-        for columns in equations.parameters.values:
-            equations.add(columns, self.is_held * equations.stiffness[columns].max(), 0)
+        for columns, is_held in zip(equations.parameters.values, self.is_held, strict=True):
+            equations.add(columns, is_held * equations.stiffness[columns].max(), 0)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def refitted(tracks: Tracks, fit: JointFit, T_camera_parent: np.ndarray) -> Join
     """Return the fit with its axis, values and landmarks adjusted together, unless that makes it worse."""
     is_hardly_seen = np.bincount(tracks.frames, minlength=len(fit.travels)) < _FEWEST_PER_VALUE
     start = Mechanism(T_camera_parent, [Link(0, fit.joint, fit.travels)])
-    (link,) = adjust(start, [PointTrackTerm(1, tracks), HeldValues(is_hardly_seen)], _STEPS).links
+    (link,) = adjust(start, [PointTrackTerm(1, tracks), HeldValues([is_hardly_seen])], _STEPS).links
     return min(fit, _scored(tracks, link.joint, link.travels, T_camera_parent), key=lambda one: one.misfit)
 
 

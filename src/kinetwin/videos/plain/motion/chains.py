@@ -11,7 +11,7 @@ import numpy as np
 from kinetwin.geometry import rigid
 from kinetwin.solver.terms.point_tracks import only_in
 from kinetwin.solver.terms.reprojection import triangulated
-from kinetwin.tracking.tracks import Tracks
+from kinetwin.tracking.tracks import FEWEST_SIGHTINGS, Tracks
 from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, Group, moving_with
 
 _IDLE_SHARE = 0.04  # of a part's motion, at each end
@@ -36,9 +36,10 @@ def chained(parts: list[Group], tracks: Tracks, still: Tracks) -> list[tuple[Gro
     parts, parents = list(parts), dict[int, int]()
     for inner, outer in combinations(np.argsort(heights).tolist(), 2):
         first, last = sorted((inner, outer), key=lambda index: spans[index])
-        is_in_turn = spans[first][1] <= spans[last][0]
+        # A track cannot fit both within an overlap that is too short to place it.
+        is_in_turn = spans[first][1] - spans[last][0] < FEWEST_SIGHTINGS
         if is_in_turn and len(np.intersect1d(members[inner], members[outer])) >= FEWEST_TRACKS:
-            parents[outer], pause = inner, (spans[first][1] + spans[last][0]) // 2
+            parents[outer], pause = inner, _pause(parts[first], parts[last])
             parts[first] = parts[first].only(_between(parts[first], 0, pause))
             parts[last] = parts[last].only(_between(parts[last], pause, np.inf))
     order = sorted(range(len(parts)), key=lambda index: heights[index] if index in parents else -1)
@@ -47,10 +48,21 @@ def chained(parts: list[Group], tracks: Tracks, still: Tracks) -> list[tuple[Gro
 
 def _span(part: Group) -> tuple[int, int]:
     """The keyframes between which most of its tracks move. A few go on imitating whatever moves next."""
-    counts = np.bincount(part.tracks.frames, minlength=len(part.guess.travels))
-    done = np.cumsum(np.nan_to_num(np.abs(np.diff(part.guess.travels))) * counts[1:])
-    first, last = np.searchsorted(done, np.array([_IDLE_SHARE, 1 - _IDLE_SHARE]) * done[-1])
+    first, last = np.searchsorted(np.cumsum(_activity(part)), [_IDLE_SHARE, 1 - _IDLE_SHARE])
     return int(first), int(last) + 1
+
+
+def _pause(first: Group, last: Group) -> int:
+    """Return the keyframe in which two parts move least, between the middles of their motions."""
+    start, end = (int(np.searchsorted(np.cumsum(_activity(part)), 0.5)) for part in (first, last))
+    return start + int(np.argmin((_activity(first) + _activity(last))[start : max(start, end) + 1]))
+
+
+def _activity(part: Group) -> np.ndarray:
+    """Return the share of its tracks' motion that falls after each keyframe but the last."""
+    counts = np.bincount(part.tracks.frames, minlength=len(part.guess.travels))
+    moved: np.ndarray = np.nan_to_num(np.abs(np.diff(part.guess.travels))) * counts[1:]
+    return moved / max(moved.sum(), np.finfo(float).tiny)
 
 
 def _between(part: Group, first: float, last: float) -> np.ndarray:

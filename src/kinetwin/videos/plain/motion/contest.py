@@ -1,19 +1,13 @@
-"""A second chance for joints that were found late, among the tracks that earlier ones had left.
-
-A short track fits almost any joint, and an arm has hundreds. So here a track counts by how far it goes.
-"""
+"""A second chance for joints that were found late, among the tracks that earlier ones had left."""
 
 from dataclasses import replace
 
-import numpy as np
-
 from kinetwin.solver.terms.reprojection import Projection, triangulated
 from kinetwin.tracking.tracks import Tracks
-from kinetwin.videos.plain.motion.groups import FITTING_PX, Group, moving_tracks, moving_with, recruited
+from kinetwin.videos.plain.motion.groups import FITTING_PX, Group, excursions_px, moving_tracks, moving_with, recruited
 
 _CHALLENGERS = 6
 _TAKEN, _BETTER = 0.5, 1.25  # shares of the evidence for the group that is beaten
-_FARTHEST_PX = 60.0  # a misfit beyond which all are alike
 
 
 def contested(groups: list[Group], tracks: Tracks, parent_projection: Projection) -> list[Group]:
@@ -46,6 +40,6 @@ def _beats(challenger: Group, holder: Group, parent_projection: Projection) -> b
 
 def _evidence(tracks: Tracks, projection: Projection, parent_projection: Projection) -> float:
     """How badly the tracks that fit a body, for most of their life, would fit its parent."""
-    found, still = triangulated(tracks, projection), triangulated(tracks, parent_projection)
+    found = triangulated(tracks, projection)
     fits = (found.misfits < FITTING_PX) & (found.counts > 0.6 * tracks.counts)
-    return float(np.minimum(still.misfits, _FARTHEST_PX)[fits] @ found.counts[fits])
+    return float(excursions_px(tracks, parent_projection)[fits] @ found.counts[fits])

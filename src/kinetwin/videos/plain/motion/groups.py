@@ -17,6 +17,7 @@ FEWEST_TRACKS = 10
 _MOST_GROUPS, _MOST_FAILURES, _SCRAP = 24, 14, 0.05  # a group with that share of the best one's sightings is a failure
 _NEIGHBOURS, _FEWEST_FELLOWS, _MOST_ROUNDS, _FITTED_TRACKS = 24, 5, 10, 100
 _FARTHEST_HINGE = 3  # times the size of its tracks
+_FARTHEST_PX = 60.0  # an excursion beyond which all are alike
 _HANDICAPS = {"revolute": 1.15, "prismatic": 1.0}  # a hinge far enough away imitates any slide
 
 
@@ -101,7 +102,9 @@ def find_groups(
             pool,
             fellows,
             frame,
-            replace(parent_projection, inverse_depth=_nearness_around(pool[fellows], still, frame, parent_projection)),
+            replace(
+                parent_projection, inverse_depth=_inverse_depth_around(pool[fellows], still, frame, parent_projection)
+            ),
         )
         if group:
             groups.append(group)
@@ -148,7 +151,7 @@ def _fellows(tracks: Tracks, seed: int) -> tuple[np.ndarray, int]:
     ], frame
 
 
-def _nearness_around(tracks: Tracks, still: Tracks, frame: int, parent_projection: Projection) -> float:
+def _inverse_depth_around(tracks: Tracks, still: Tracks, frame: int, parent_projection: Projection) -> float:
     rows = np.flatnonzero(still.frames == frame)
     if len(rows) < _NEIGHBOURS:
         return parent_projection.inverse_depth
@@ -184,7 +187,7 @@ def _grown(pool: Tracks, members: np.ndarray, frame: int, parent_projection: Pro
     grown = [recruited(pool, members, one, parent_projection, len(pool)) for one in guesses.values()]
     both = pool[np.union1d(grown[0][0], grown[1][0])]
     costs = [
-        _cost(both, one.projection(parent_projection)) * _handicap(pool[own], one, parent_projection)
+        _cost(both, one.projection(parent_projection), parent_projection) * _handicap(pool[own], one, parent_projection)
         for own, one in grown
     ]
     (members, guess), (_, rival) = grown if costs[0] < costs[1] else grown[::-1]
@@ -221,12 +224,19 @@ def _handicap(tracks: Tracks, guess: Guess, parent_projection: Projection) -> fl
     return _HANDICAPS[guess.joint.type]
 
 
-def _cost(tracks: Tracks, projection: Projection) -> float:
+def _cost(tracks: Tracks, projection: Projection, parent_projection: Projection) -> float:
     """A sighting in a keyframe with no pose is as bad as one that does not fit."""
     found, worst = triangulated(tracks, projection), 1.5 * FITTING_PX
-    return 1 + float(
-        np.minimum(found.misfits, worst) ** 2 @ found.counts + worst**2 * (tracks.counts - found.counts).sum()
-    )
+    costs = np.minimum(found.misfits, worst) ** 2 * found.counts + worst**2 * (tracks.counts - found.counts)
+    return 1 + float(excursions_px(tracks, parent_projection) @ costs)
+
+
+def excursions_px(tracks: Tracks, parent_projection: Projection) -> np.ndarray:
+    """Return how far each track goes on the parent, which is its weight as evidence.
+
+    A short track fits almost any joint, and a hand has hundreds.
+    """
+    return np.minimum(triangulated(tracks, parent_projection).misfits, _FARTHEST_PX)
 
 
 def _busiest(tracks: Tracks, guess: Guess) -> int:

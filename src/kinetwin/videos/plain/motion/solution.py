@@ -13,7 +13,7 @@ from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.adjustment import adjust
 from kinetwin.solver.equations import Term
 from kinetwin.solver.parameters import Free
-from kinetwin.solver.terms.priors import Inertia, UsualLens
+from kinetwin.solver.terms.priors import HeldValues, Inertia, UsualLens
 from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
 from kinetwin.solver.uncertainty import with_uncertainty
 from kinetwin.tracking.tracks import Tracks
@@ -136,7 +136,8 @@ def _adjusted(solution: Solution) -> Solution:
         ReprojectionTerm(part, tracks.thinned(_PART_TRACKS if part else _BASE_TRACKS), solution.inverse_depths[part])
         for part, tracks in enumerate(solution.tracks)
     ]
-    terms += [UsualLens(), Inertia(_INERTIA)]
+    # Where a parent has no tracks, it would take a share of its child's turn.
+    terms += [HeldValues([np.isnan(solution.tracked(part)) for part in parts]), UsualLens(), Inertia(_INERTIA)]
     solution = replace(solution, mechanism=adjust(solution.mechanism, terms, _STEPS, free, _DAMPING))
     mechanism = with_uncertainty(solution.mechanism, terms, free, [solution.points(part).mean(0) for part in parts])
 
