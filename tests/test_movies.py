@@ -224,8 +224,9 @@ PAN, NOISE = pan(24), np.random.default_rng(0).integers(0, 255, (120, 160, 3), n
         ([np.uint8(one * min(1, index / 4, (23 - index) / 5)) for index, one in enumerate(PAN)], range(4, 19), False),
         ([one for one in PAN for _ in range(3)], range(0, 72, 3), False),
         ([*pan(10, 1), *PAN, *pan(12, 2)], range(10, 34), True),
+        ([*PAN[:9], *(np.hstack([one[:, :115], pan(1, 1)[0][:, :45]]) for one in PAN[9:])], range(24), False),
     ],
-    ids=["clean", "blank", "garbled", "faded", "repeated", "cut"],
+    ids=["clean", "blank", "garbled", "faded", "repeated", "cut", "someone steps in"],
 )
 def test_only_the_sound_frames_of_the_longest_take_are_followed(tmp_path, caplog, frames, used, has_cut):
     clip = read_clip(read_video(write_frames(tmp_path / "take", frames), FAST.reading), "take")

@@ -23,7 +23,7 @@ MOST_KEYFRAMES, _FEWEST_FRAMES = 150, 8
 _FEWEST_TRACKS = 50
 _MOST_SIDE_PX, _LEAST_SIDE_PX = 720, 64
 _USUAL_FOCAL = 0.85  # of the longer side, for a phone's main camera
-_LEAST_ACROSS = 0.25  # of the tracks, where frames were lost
+_LEAST_ACROSS = 0.25  # of the tracks, where the picture jumps or frames were lost
 
 _Take = list[Keyframe[np.ndarray]]
 
@@ -97,16 +97,17 @@ def read_clip(files: list[Location], name: str) -> Clip:
 
 
 def _tracked_takes(shots: Iterator[tuple[int, Shot]], faults: list[InputError]) -> Iterator[tuple[int, _Take]]:
-    """Yield each take's length in shots, and its keyframes. A take also ends at a gap that few tracks get across."""
+    """Yield each take's length in shots, and its keyframes. It ends at a jump or gap that few tracks get across."""
     keyframes, count, current = Keyframes[np.ndarray](MOST_KEYFRAMES), 0, 0
     while batch := list(islice(shots, 4 * THREADS)):
         for (take, shot), look in zip(batch, parallel_map(lambda one: Look.plain(one[1].pixels), batch), strict=True):
             before = keyframes.kept.copy()
             keyframes.add(shot.number, shot.pixels, look)
             ids = before[-1].ids if before else np.empty(0)
-            if take != current or (faults and np.isin(ids, keyframes.kept[-1].ids).sum() < _LEAST_ACROSS * len(ids)):
+            may_be_cut = take != current or faults
+            if may_be_cut and np.isin(ids, keyframes.kept[-1].ids).sum() < _LEAST_ACROSS * len(ids):
                 yield count, before
-                keyframes, count, current = Keyframes(MOST_KEYFRAMES), 0, take
+                keyframes, count = Keyframes(MOST_KEYFRAMES), 0
                 keyframes.add(shot.number, shot.pixels, look)
-            count += 1
+            count, current = count + 1, take
     yield count, keyframes.kept
