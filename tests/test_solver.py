@@ -13,6 +13,7 @@ from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.kinematics.links import Link, from_first_state
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.tree import UNJUDGED
 from kinetwin.solver.adjustment import adjust, total_cost
 from kinetwin.solver.equations import Equations
 from kinetwin.solver.parameters import JOINTS_ONLY, Free, Parameters
@@ -21,6 +22,7 @@ from kinetwin.solver.terms.priors import GivenPoses, SteadySpeeds, UsualLens
 from kinetwin.solver.terms.reprojection import ReprojectionTerm
 from kinetwin.solver.uncertainty import patches, with_uncertainty
 from kinetwin.tracking.tracks import Keypoints, Tracks
+from kinetwin.units import deviations
 
 STATES, EVERYTHING = 12, Free(cameras=True, lens=True)
 TIMES = np.linspace(0, 1, STATES)
@@ -138,3 +140,11 @@ def test_patches_share_out_every_point_once(count):
     found = patches(np.random.default_rng(count).normal(size=(count, 3)))
     assert np.array_equal(np.sum(found, axis=0), np.ones(count)) if count else found == []
     assert all(one.sum() >= min(count, 3) for one in found)
+
+
+@pytest.mark.parametrize(
+    ("axis_std_deg", "pivot_std_m", "text"),
+    [(0.0042, 0.000018, "0.01° 0.1 mm"), (0.32, 0.128, "0.3° 100 mm"), (2.4, None, "2°")],
+)
+def test_deviations_are_shown_to_one_figure_and_never_as_zero(axis_std_deg, pivot_std_m, text):
+    assert deviations(UNJUDGED.with_deviations(np.radians(axis_std_deg), pivot_std_m)) == text

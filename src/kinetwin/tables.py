@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -124,9 +125,10 @@ def _print(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(
         *(Column(Text(heading), overflow="fold") for heading in headings),
         box=box.SIMPLE_HEAD,
+        show_edge=False,
         pad_edge=False,
         padding=(0, 1, 0, 0),
     )
     for row in rows:
         table.add_row(*map(Text, row))  # names are text, not markup
-    Console().print(table)
+    Console().print(Padding(table, (1, 0), expand=False))

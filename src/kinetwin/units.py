@@ -21,8 +21,12 @@ def deviations(support: Support | None) -> str:
     """Return the standard deviations of an axis's direction and of a hinge's place, where they are known."""
     if support is None or support.axis_std_deg is None:
         return ""
-    place = "" if support.pivot_std_m is None else f" {float(f'{1000 * support.pivot_std_m:.2g}'):g} mm"
-    return f"{support.axis_std_deg:.2g}°{place}"
+
+    def rough(value: float, least: float) -> str:
+        return f"{float(f'{max(value, least):.1g}'):g}"
+
+    place = "" if support.pivot_std_m is None else f" {rough(1000 * support.pivot_std_m, 0.1)} mm"
+    return f"{rough(support.axis_std_deg, 0.01)}°{place}"
 
 
 def parse_amount(joint_type: JointType, text: str) -> float:

@@ -50,7 +50,7 @@ class TrackedPart:
         support = Support(
             matched_share=round(share, 3),
             type_margin=round(self.margin, 3),
-            is_weak=self.margin < WEAK_MARGIN or share < _WEAK_SHARE,
+            is_weak=bool(self.margin < WEAK_MARGIN or share < _WEAK_SHARE),
         )
         link = Link(self.parent, self.fit.joint, self.fit.travels - self.fit.travels[0], support)
         return link.with_rival(self.rival.joint, self.rival.travels)

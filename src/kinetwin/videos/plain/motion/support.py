@@ -15,7 +15,7 @@ _WEAK_DISCORD_RAD = np.radians(10)
 
 def support(group: Group) -> Support:
     least_margin = _WEAK_MARGIN + 2 * max(group.misfit_px - PLAINLY_RIGID_PX, 0)  # a hand fits some joint roughly
-    is_weak = (
+    is_weak = bool(
         group.margin < least_margin
         or len(group.tracks) < _WEAK_TRACKS
         or group.misfit_px > _WEAK_MISFIT_PX
