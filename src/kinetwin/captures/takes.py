@@ -1,7 +1,7 @@
 """Telling which frames of plain footage belong to one unbroken take, and which are blank, faded or garbled."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -30,15 +30,12 @@ class Shot:
 
 
 class Takes:
-    """`faults` are the decoder's, as they come. After one, the picture jumps where it recovers, and that is no cut."""
-
-    def __init__(self, faults: Sequence[Exception] = ()) -> None:
-        self._faults = faults
+    def __init__(self) -> None:
         self.contrasts: list[float] = []  # of every frame
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
 
     def split(self, pictures: Iterable[np.ndarray]) -> Iterator[tuple[int, Shot]]:
-        """Yield each shot with the number of its take. Blank, repeated and garbled frames are left out."""
+        """Yield each shot with the count of jumps so far. Blank, repeated and garbled frames are left out."""
         shots, coming, changes = self._shots(pictures), deque[Shot](), deque[float](maxlen=_AROUND)
         take, last = 0, None
         while coming := deque([*coming, *islice(shots, _AROUND + 1 - len(coming))]):
@@ -47,7 +44,7 @@ class Takes:
                 changes.append(jump)
             elif back := next((i for i, one in enumerate(coming) if self._change(last.grey, one.grey) <= most), 0):
                 coming = deque(islice(coming, back, None))  # the picture came back to what it was
-            elif jump > _JUMP_RATIO * around[-2] and not self._faults:  # a jerk lasts several frames
+            elif jump > _JUMP_RATIO * around[-2]:  # a jerk lasts several frames
                 take += 1
             yield take, (last := coming.popleft())
 

@@ -38,7 +38,7 @@ class Drawers:
     """Prices that favour a sliding part for the walls and floor behind its front, and keep it out of its neighbours."""
 
     def __init__(self, mechanism: Mechanism, patches: list[Patch], margin_m: float) -> None:
-        self._rig, self._margin_m, self._outlines = mechanism, margin_m, {}
+        self._mechanism, self._margin_m, self._outlines = mechanism, margin_m, {}
         for part, (link, patch) in enumerate(zip(mechanism.links, patches, strict=True), 1):
             spots = patch.on(mechanism.poses[part])
             front = spots[link.joint.is_leading(spots[:, :3], spots[:, 3:6])]
@@ -47,10 +47,10 @@ class Drawers:
 
     def prices(self, frame: int, spots: np.ndarray) -> np.ndarray:
         """(N, bodies)."""
-        prices, outside_m = np.zeros((len(spots), len(self._rig.bodies))), {}
-        joints = {part: self._rig.links[part - 1].joint for part in self._outlines}
+        prices, outside_m = np.zeros((len(spots), len(self._mechanism.bodies))), {}
+        joints = {part: self._mechanism.links[part - 1].joint for part in self._outlines}
         for part, (front, whole) in self._outlines.items():
-            T = rigid.invert(self._rig.poses[part, frame])
+            T = rigid.invert(self._mechanism.poses[part, frame])
             points, normals = rigid.apply(T, spots[:, :3]), rigid.rotate(T, spots[:, 3:6])
             outside_m[part] = whole.outside_m(points)
             # At the rim, what faces outwards may as well be the side of the carcass.

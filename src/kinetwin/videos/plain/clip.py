@@ -60,7 +60,7 @@ def read_clip(files: list[Location], name: str) -> Clip:
                 )
             yield pixels
 
-    takes = Takes(faults)
+    takes = Takes()
     kept, lengths = _Take(), list[int]()
     for length, take in _tracked_takes(takes.split(pictures()), faults):
         kept = take if length > max(lengths, default=0) else kept

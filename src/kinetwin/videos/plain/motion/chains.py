@@ -54,8 +54,9 @@ def _span(part: Group) -> tuple[int, int]:
 
 def _pause(first: Group, last: Group) -> int:
     """Return the keyframe in which two parts move least, between the middles of their motions."""
-    start, end = (int(np.searchsorted(np.cumsum(_activity(part)), 0.5)) for part in (first, last))
-    return start + int(np.argmin((_activity(first) + _activity(last))[start : max(start, end) + 1]))
+    activities = np.array([_activity(first), _activity(last)])
+    start, end = (int(np.searchsorted(done, 0.5)) for done in activities.cumsum(1))
+    return start + int(np.argmin(activities.sum(0)[start : max(start, end) + 1]))
 
 
 def _activity(part: Group) -> np.ndarray:

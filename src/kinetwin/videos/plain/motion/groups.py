@@ -186,8 +186,9 @@ def _grown(pool: Tracks, members: np.ndarray, frame: int, parent_projection: Pro
     guesses = best_of_each_type(pool[members], parent_projection, frame, guess)
     grown = [recruited(pool, members, one, parent_projection, len(pool)) for one in guesses.values()]
     both = pool[np.union1d(grown[0][0], grown[1][0])]
+    weights = excursions_px(both, parent_projection)
     costs = [
-        _cost(both, one.projection(parent_projection), parent_projection) * _handicap(pool[own], one, parent_projection)
+        _cost(both, weights, one.projection(parent_projection)) * _handicap(pool[own], one, parent_projection)
         for own, one in grown
     ]
     (members, guess), (_, rival) = grown if costs[0] < costs[1] else grown[::-1]
@@ -224,11 +225,11 @@ def _handicap(tracks: Tracks, guess: Guess, parent_projection: Projection) -> fl
     return _HANDICAPS[guess.joint.type]
 
 
-def _cost(tracks: Tracks, projection: Projection, parent_projection: Projection) -> float:
+def _cost(tracks: Tracks, weights: np.ndarray, projection: Projection) -> float:
     """A sighting in a keyframe with no pose is as bad as one that does not fit."""
     found, worst = triangulated(tracks, projection), 1.5 * FITTING_PX
     costs = np.minimum(found.misfits, worst) ** 2 * found.counts + worst**2 * (tracks.counts - found.counts)
-    return 1 + float(excursions_px(tracks, parent_projection) @ costs)
+    return 1 + float(weights @ costs)
 
 
 def excursions_px(tracks: Tracks, parent_projection: Projection) -> np.ndarray:
