@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,7 +7,6 @@ from kinetwin.geometry.free_space import FreeSpace
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import surfels_of
 from kinetwin.geometry.views import Camera
-from kinetwin.kinematics.choice import fit_both_types
 from kinetwin.kinematics.fitting import SurfacePair, fit, narrowing
 from kinetwin.kinematics.motion import FreeMotion, JointMotion, nearest_joint_motion
 from kinetwin.kinematics.sweep import Sweep
@@ -53,26 +51,8 @@ def test_a_body_stays_on_its_track(motion):
     assert Sweep(motion, points, 0.01).cells_away(rigid.apply(motion.T, points)).max() < 1.5
 
 
-@pytest.mark.parametrize(
-    "true", [JointMotion("revolute", Z, 0 * Z, 0.12), JointMotion("prismatic", X, 0 * Z, 0.02)], ids=lambda m: m.type
-)
-def test_the_type_is_chosen_by_fit_even_from_a_start_of_the_other_type(true):
-    terms = terms_for(BLOCK, true, 1.2 * rigid.sphere_directions(8))
-    other = "prismatic" if true.type == "revolute" else "revolute"
-    fits = fit_both_types(nearest_joint_motion(other, true.T, BLOCK.vertices.mean(0)), terms, np.eye(3))
-    assert fits.best == true.type
-    assert np.abs(rigid.apply(fits.motions[true.type].T - true.T, BLOCK.vertices)).max() < 5e-4
-
-
 def test_outlines_stop_a_flat_panel_sliding_in_its_plane():
     sheet, true = box((0, 1e-4), (0, 0.3), (0, 0.4), (0.5, 0.5, 0.5)), JointMotion("prismatic", X, 0 * Z, 0.1)
     start = nearest_joint_motion("prismatic", rigid.transform(translation=[0.1, 0.02, -0.015]), 0 * Z)
     fitted = fit(start, terms_for(sheet, true, [np.array([1.2, 0.2, 0.3])]), narrowing(0.01, 0.001, 15))
     assert np.abs(fitted.T - true.T).max() < 0.003
-
-
-def test_the_data_overrule_the_parents_edges():
-    true = JointMotion("revolute", rigid.unit(np.array([0, np.radians(3), 1])), 0 * Z, 0.6)
-    terms = terms_for(BLOCK, true, 1.2 * rigid.sphere_directions(8))
-    hinge = fit_both_types(JointMotion("revolute", Z, 0 * Z, 0.6), terms, np.eye(3)).motions["revolute"]
-    assert np.degrees(rigid.length(np.cross(hinge.axis, true.axis))) < 0.05

@@ -18,7 +18,6 @@ from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.registration.overlap import depth_maps
-from kinetwin.solver.terms.reprojection import Projection
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic import joinery, objects
@@ -27,23 +26,11 @@ from kinetwin.synthetic.filming import mottled
 from kinetwin.tracking.tracks import Keypoints, Tracks
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.plain.clip import Clip
-from kinetwin.videos.plain.motion.contest import contested
-from kinetwin.videos.plain.motion.groups import Group, find_groups
-from kinetwin.videos.plain.motion.guesses import Guess
-from kinetwin.videos.plain.motion.selection import chosen
 from kinetwin.videos.plain.motion.solution import Solution, solve
-from kinetwin.videos.plain.motion.splicing import _offset
-from kinetwin.videos.plain.motion.support import support
 from kinetwin.videos.plain.pipeline import _estimate
 from kinetwin.videos.plain.shape.boxes import assumed_shapes
 from kinetwin.videos.plain.shape.outlines import edged
 from kinetwin.videos.plain.skin import is_skin, without_arms
-
-
-def test_a_door_that_turns_its_other_face_goes_on_from_where_it_was():
-    travels = np.linspace(0, 1.5, 30)
-    own, theirs = np.where(np.arange(30) < 14, travels, np.nan), np.where(np.arange(30) > 15, travels - 0.9, np.nan)
-    assert _offset(own, theirs) == pytest.approx(0.9)
 
 
 def test_skin_of_any_shade_is_told_from_wood_and_red_paint():
@@ -181,61 +168,57 @@ def test_what_has_tracks_all_round_its_axis_is_round_whatever_else_turns_with_it
 
 
 LID = JointMotion("revolute", np.array([1.0, 0, 0]), np.array([0, 0.15, 1]), 0)
-STILL = Projection(at_rest(40), 1.0, 1.0)
+TURN = LID.at_each(np.linspace(0, 1.4, 40))
 
 
-def carried(points, guess, life=40):
-    """Faultless tracks, each cut into pieces of so many keyframes."""
+def slid(axis, travels):
+    return JointMotion("prismatic", np.array(axis, float), np.zeros(3), 0).at_each(np.asarray(travels))
+
+
+def carried(points, poses, life=40):
+    """Return faultless tracks for a still camera, each cut into pieces of so many keyframes."""
     return Tracks.of(
         [
             Keypoints(
-                np.arange(len(own)) + len(own) * (frame // life), own / own[:, 2:], np.full((len(own), 2), 1 / 500)
+                np.arange(len(own)) + len(own) * (frame // life), own / own[:, 2:], np.full((len(own), 2), 1 / 340)
             )
-            for frame, own in enumerate(paths(guess.projection(STILL).poses, points))
+            for frame, own in enumerate(paths(poses, points))
         ]
     )
 
 
-def test_a_lid_wins_its_corner_back_from_the_slide_that_a_forearm_suggests():
-    rng, turn = np.random.default_rng(0), Guess(LID, np.linspace(0, 1.4, 40))
-    left, right = (rng.normal([x, -0.1, 1], [0.003, 0.001, 0.001], (12, 3)) for x in (0, 0.25))
-    corner = paths(turn.projection(STILL).poses, left.mean(0)[None])[:, 0]
-    drop = Guess(JointMotion("prismatic", np.array([0.0, 1, 0]), corner[0], 0), corner[:, 1] / corner[:, 2] + 0.1)
-    arm = carried(rng.uniform([-0.5, -0.3, 1], [-0.3, -0.2, 1], (30, 3)), drop, life=6)
-    slide = Group(Tracks.joined([carried(left, turn), arm]), drop, turn, 0.3, STILL)
-    hinge = Group(carried(right, turn), turn, drop, 1.5, STILL)
-    (winner,) = contested([slide, hinge], Tracks.joined([slide.tracks, hinge.tracks]), STILL)
-    assert winner.guess.joint.type == "revolute"
-    assert abs(winner.guess.joint.axis @ LID.axis) > 0.99
-    assert np.sum(winner.tracks.counts == 40) == 24
+def before_a_wall(*moving):
+    rng, grey = np.random.default_rng(0), np.full((400, 400, 3), 128, np.uint8)
+    wall = carried(rng.uniform([-1, -1, 2], [1, 1, 2.1], (1500, 3)), at_rest(40))
+    return solve(Clip("", [grey] * 40, np.arange(40), 40, (400, 400), Tracks.joined([wall, *moving])), 8, rng)
 
 
 def test_a_lid_stays_a_hinge_beside_a_hand_whose_many_short_tracks_fit_a_slide():
-    rng, turn = np.random.default_rng(0), Guess(LID, np.linspace(0, 1.4, 40))
+    rng = np.random.default_rng(0)
     rim = rng.uniform([-0.1, -0.1, 1], [0.1, -0.08, 1], (30, 3))
-    middle = paths(turn.projection(STILL).poses, rim.mean(0)[None])[:, 0]
-    drop = Guess(JointMotion("prismatic", np.array([0.0, 1, 0]), middle[0], 0), middle[:, 1] / middle[:, 2] + 0.1)
-    hand = carried(rng.uniform([0.2, -0.5, 1], [0.4, -0.3, 1], (400, 3)), drop, life=6)
-    tracks = Tracks.joined([carried(rim, turn), carried(np.add(rim, [0, 0.005, 0]), turn, life=6), hand])
-    lid = find_groups(tracks, STILL, np.zeros(len(tracks), bool), rng)[0]
-    assert lid.guess.joint.type == "revolute"
-    assert abs(lid.guess.joint.axis @ LID.axis) > 0.99
+    middle = paths(TURN, rim.mean(0)[None])[:, 0]
+    drop = slid([0, 1, 0], middle[:, 1] / middle[:, 2] + 0.1)
+    hand = carried(rng.uniform([0.2, -0.4, 1], [0.4, -0.3, 1], (100, 3)), drop, life=6)
+    (link,) = before_a_wall(carried(rim, TURN), carried(np.add(rim, [0, 0.005, 0]), TURN, life=6), hand).mechanism.links
+    assert link.joint.type == "revolute"
+    assert abs(link.joint.axis @ LID.axis) > 0.99
 
 
-@pytest.mark.parametrize(("twist_rad", "is_weak"), [(0, False), (0.15, True)])
-def test_a_hinge_is_weak_if_the_halves_of_its_part_disagree(twist_rad, is_weak):
-    rng, turn = np.random.default_rng(0), Guess(LID, np.linspace(0, 0.3, 40))
-    halves = [
-        carried(
-            rng.uniform([0.1 * side - 0.1, -0.1, 1], [0.1 * side + 0.1, 0.1, 1], (40, 3)),
-            replace(turn, joint=replace(LID, axis=rigid.rotation([0, side * twist_rad, 0]) @ LID.axis)),
-            life=5,
-        )
-        for side in (-1, 1)
-    ]
-    group = Group(Tracks.joined(halves), turn, turn, 1.5, STILL)
-    assert group.misfit_px < 0.55
-    assert support(group).is_weak == is_weak
+@pytest.mark.parametrize(("life", "types"), [(40, ["prismatic", "revolute"]), (8, ["revolute"])])
+def test_parts_that_move_at_once_are_both_found_but_an_echo_whose_tracks_are_soon_lost_is_refused(life, types):
+    rng, pull = np.random.default_rng(0), slid([0.3, 0, -1], np.linspace(0, 0.25, 40))
+    lid = carried(rng.uniform([-0.3, -0.1, 1], [0, 0.1, 1], (200, 3)), TURN)
+    mechanism = before_a_wall(lid, carried(rng.uniform([0.1, -0.1, 1], [0.3, 0, 1], (90, 3)), pull, life)).mechanism
+    assert sorted(link.joint.type for link in mechanism.links) == types
+
+
+def test_two_sliding_doors_before_a_still_camera_are_equally_far_away():
+    rng, ramp = np.random.default_rng(0), np.r_[np.linspace(0, 0.2, 20), np.full(20, 0.2)]
+    left = carried(rng.uniform([-0.6, -0.3, 1.5], [-0.3, 0.3, 1.5], (150, 3)), slid([1, 0, 0], ramp))
+    right = carried(rng.uniform([0.1, -0.3, 1.5], [0.4, 0.3, 1.5], (150, 3)), slid([1, 0, 0], ramp[::-1] - 0.2))
+    solution = before_a_wall(left, right).with_fronts_flush()
+    first, second = (np.median(solution.points(part)[:, 2]) for part in (1, 2))
+    assert second == pytest.approx(first, rel=0.05)
 
 
 def solved(truth):
@@ -268,16 +251,6 @@ def test_a_link_that_turns_while_its_parent_rests_is_on_that(order):
     inner, outer = solved(staged(objects.lamp, *openings, is_marked=False))
     assert (inner.parent, outer.parent) == (0, 1)
     assert [np.ptp(inner.travels), np.ptp(outer.travels)] == pytest.approx([0.56, 0.7], abs=0.05)
-
-
-def test_a_small_part_that_keeps_time_with_a_large_one_is_no_echo_if_it_is_rigid():
-    rng, grey = np.random.default_rng(0), np.full((400, 400, 3), 128, np.uint8)
-    turn = Guess(LID, np.linspace(0, 0.8, 40))
-    pull = Guess(JointMotion("prismatic", np.array([0.0, 0, -1]), LID.pivot, 0), np.linspace(0, 0.2, 40))
-    lid = Group(carried(rng.uniform([-0.3, -0.1, 1], [0, 0.1, 1], (200, 3)), turn), turn, pull, 1.5, STILL)
-    front, clip = rng.uniform([0.1, -0.1, 1], [0.3, 0, 1], (40, 3)), Clip("", [grey] * 40, None, 40, None, None)
-    for life, count in (40, 2), (8, 1):  # a reflection's tracks are soon lost
-        assert len(chosen([lid, Group(carried(front, pull, life), pull, turn, 1.5, STILL)], clip)) == count
 
 
 def test_an_arm_loses_its_depth_but_a_thing_of_its_colour_does_not():

@@ -64,7 +64,7 @@ def test_a_part_found_twice_is_merged_and_its_close_neighbour_is_not(drawers):
     sideways = np.cross(link.joint.axis, [0, 0, 1])
     for own, state in zip(labels, states, strict=True):
         own[(own == 1) & ((state.surfels.points - link.joint.pivot) @ sideways > 0)] = 3
-    split = ScanEstimate([*estimate.links, replace(link, travels=link.travels * 1.001)], labels, [*estimate.fits, None])
+    split = ScanEstimate([*estimate.links, replace(link, travels=link.travels * 1.001)], labels)
     assert travels(refined(split, captures, states, last_refinement=False)) == pytest.approx([0.15, 0.165], abs=5e-4)
     assert len(refined(split, captures, states, adaptation=False, merging=False, last_refinement=False).links) == 3
 

@@ -288,6 +288,7 @@ def test_a_door_that_shows_its_front_and_then_only_its_back(tmp_path):
     twin = scanned(tmp_path)
     assert_joints(twin, truth, degrees=1, metres=0.015)
     assert twin.joints[0].support.is_weak
+    assert any("its hinge is not where" in reason for reason in twin.refused)
 
 
 @pytest.mark.parametrize(("make", "seed"), [(families.door, 1), (families.lidded_box, 0)])
@@ -296,3 +297,9 @@ def test_a_panel_that_shows_its_other_face_is_not_also_a_part_that_turns_over(tm
     assert_joints(twin := scanned(tmp_path), truth, metres=0.015 * truth.size_m)
     support = twin.joints[0].support
     assert joint_errors(twin, truth)[0].axis_deg < 3 * support.axis_std_deg < 1
+
+
+@pytest.mark.parametrize(("make", "seed"), [(families.sliding_doors, 1), (families.chain, 1)])
+def test_blank_doors_that_pass_each_other_and_a_chain_of_three(tmp_path, make, seed):
+    truth = rendered(tmp_path, make, seed=seed, views=20, size=240, noise_mm=1)
+    assert_joints(scanned(tmp_path), truth, degrees=1, metres=0.01)

@@ -10,18 +10,20 @@ from kinetwin.geometry.free_space import FreeSpace
 from kinetwin.geometry.graph import SurfaceGraph
 from kinetwin.geometry.neighbours import OrientedIndex
 from kinetwin.geometry.rigid import dot, unit
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 
 AGREEING_COSINE = 0.75
 _THICKEST_PANEL = 8  # surfel spacings
+_NORMAL_ERROR_RAD, _UNTURNED_COSINE = 0.1, 0.99
 _FAINT = 0.05  # a summed difference in brightness
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Probe:
     """What a state says of surface placed in it. What is neither matched nor contradicted is hidden."""
 
     target: np.ndarray  # (N,) the state's surfel at the same place, or -1
+    gaps_m: np.ndarray  # (N,) from that surfel's plane
     contradicted: np.ndarray  # (N,) bool: a camera looked through it
 
     @property
@@ -49,6 +51,16 @@ class Observation:
         first, second = graph.first[graph.cosine > 0.9], graph.second[graph.cosine > 0.9]
         steps = brightness[first] - brightness[second]
         return np.tanh((np.bincount(first, steps, graph.size) - np.bincount(second, steps, graph.size)) / _FAINT)
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        """(N,) the number of the smooth face that each surfel is on, or 0."""
+        graph, surfels, faces = self.graph, self.surfels, np.zeros(len(self.surfels), int)
+        steps_m = dot(surfels.points[graph.first] - surfels.points[graph.second], surfels.normals[graph.first])
+        is_smooth = graph.smooth_edges() & (np.abs(steps_m) < self.tolerance_m)
+        for number, face in enumerate(graph.groups(faces == 0, is_smooth, FEWEST_SURFELS), 1):
+            faces[face] = number
+        return faces
 
     @property
     def finest_m(self) -> float:
@@ -83,14 +95,20 @@ class Observation:
         )
         return np.where(is_behind, target, -1)
 
+    def slides_along(self, surfels: Surfels, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """Return which surfels stay in their own plane when they are placed so."""
+        offsets = points - surfels.points
+        allowed_m = self.tolerance_m + _NORMAL_ERROR_RAD * np.sqrt(dot(offsets, offsets))
+        return (np.abs(dot(offsets, normals)) < allowed_m) & (dot(normals, surfels.normals) > _UNTURNED_COSINE)
+
     def is_empty_at(self, points: np.ndarray, normals: np.ndarray, slack_m: float = 0.0) -> np.ndarray:
         return self.free_space.contains(points, normals, 1.5 * self.tolerance_m + slack_m)
 
-    def probe(self, points: np.ndarray, normals: np.ndarray, slack_m: float = 0.0) -> Evidence:
+    def probe(self, points: np.ndarray, normals: np.ndarray, slack_m: float = 0.0) -> Probe:
         """`slack_m` forgives a placement that is only rough."""
         target, gaps = self.gaps_m(points, normals, 1.2 * self.spacing_m + self.tolerance_m + slack_m)
         unmatched = gaps > self.tolerance_m + slack_m
         target[unmatched] = -1
         contradicted = np.zeros(len(points), bool)
         contradicted[unmatched] = self.is_empty_at(points[unmatched], normals[unmatched], slack_m)
-        return Evidence(target, contradicted)
+        return Probe(target, gaps, contradicted)

@@ -10,6 +10,7 @@ from kinetwin.geometry.rigid import apply, rotate, unit
 from kinetwin.geometry.views import View
 
 FEWEST_SURFELS = 20  # of anything that counts as a thing
+_GLIMPSE = 0.25  # of a surfel's usual pixels
 _MOST_SAMPLES = 8_000_000
 _GRAZING_COSINE = 0.2  # depth is unreliable at a flatter angle, and flying pixels look like it
 _SAME_SIDE_COSINE = 0.8
@@ -38,6 +39,10 @@ class Surfels:
     def merged(self, spacing_m: float) -> "Surfels":
         """One surfel per voxel and side, so that both faces of a thin panel survive."""
         return _merged([np.column_stack([self.points, self.normals, self.colours, self.weights])], len(self), spacing_m)
+
+    def trust(self) -> np.ndarray:
+        """Return up to 1 for each, and less for one that was only glimpsed."""
+        return np.minimum(self.weights / (_GLIMPSE * np.median(self.weights)), 1)
 
     def balanced_weights(self) -> np.ndarray:
         """Weights that favour rare directions: handles and edges pin a motion that large faces leave free."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from kinetwin.compute import kernel
 from kinetwin.geometry.boxes import box_axes
-from kinetwin.geometry.observation import AGREEING_COSINE, Evidence, Observation
-from kinetwin.geometry.rigid import apply, correlation, dot, frame_around, invert, rotate, transform, unit
+from kinetwin.geometry.observation import AGREEING_COSINE, Observation, Probe
+from kinetwin.geometry.rigid import apply, correlation, dot, invert, rotate, transform, unit
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.motion import JointMotion, Motion, nearest_joint_motion
 
@@ -17,7 +17,7 @@ AnyMotion = TypeVar("AnyMotion", bound=Motion)
 
 _OUTLINE_WEIGHT = 0.3
 _CLEAR_GAIN, _FAINTEST_MARK = 0.1, 0.01  # in correlation, and in brightness
-_EDGE_PRIOR_RAD, _INDEPENDENT_SURFELS = np.radians(2), 100
+_FEWEST_MARKED = 100  # surfels
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class SurfacePair:
         T = invert(T) if self.backward else T
         return apply(T, self.source.points), rotate(T, self.source.normals)
 
-    def likeness(self, evidence: Evidence) -> np.ndarray:
-        """Per surfel: 0 without a match, else 0.5 to 1 by colour. Brightness counts less, as light shifts on a part."""
+    def likeness(self, evidence: Probe) -> np.ndarray:
+        """Per surfel: 0 without a match, else up to 1 by colour. Brightness counts less, as light shifts on a part."""
         own, theirs = np.log(self.source.colours + 0.1), np.log(self.target.surfels.colours[evidence.target] + 0.1)
         difference = own - theirs
         difference -= 0.7 * difference.mean(1, keepdims=True)
@@ -48,24 +48,10 @@ def narrowing(start_m: float, end_m: float, steps: int) -> list[float]:
     return list(np.geomspace(max(start_m, end_m), end_m, steps))
 
 
-def fit(
-    motion: AnyMotion, terms: Sequence[SurfacePair], scales_m: Sequence[float], edges: np.ndarray | None = None
-) -> AnyMotion:
-    """One step per scale. Surface further from its match than the scale counts for little.
-
-    A joint's axis leans towards the nearest of the parent's `edges` as far as the data leave it free to.
-    """
+def fit(motion: AnyMotion, terms: Sequence[SurfacePair], scales_m: Sequence[float]) -> AnyMotion:
+    """Return a proposal after a step at each scale. Surface further from its match than the scale counts for little."""
     for scale_m in scales_m:
-        hessian, gradient, weight = normal_equations(motion, terms, scale_m)
-        if edges is not None and isinstance(motion, JointMotion):
-            edge = max((*edges, *-edges), key=motion.axis.dot)
-            tilt = frame_around(motion.axis)[:2] @ np.cross(edge, motion.axis)
-            # A sensor's errors are smooth, so a part's many surfels are worth only a few independent ones.
-            stiffness = weight / _INDEPENDENT_SURFELS * (terms[0].target.finest_m / _EDGE_PRIOR_RAD) ** 2
-            stiffness /= 1 + (tilt @ tilt / (6 * _EDGE_PRIOR_RAD) ** 2) ** 2
-            hessian[1:3, 1:3] += stiffness * np.eye(2)
-            gradient[1:3] += stiffness * tilt
-        motion = motion.stepped(_step(hessian, gradient))
+        motion = motion.stepped(_step(*normal_equations(motion, terms, scale_m)))
     return motion
 
 
@@ -116,7 +102,7 @@ def slid_by_pattern(motion: JointMotion, terms: Sequence[SurfacePair]) -> JointM
             )
             pairs.append(np.array([theirs, own] if term.backward else [own, theirs]).mean(2))
         both = np.hstack(pairs)
-        if both.shape[1] < _INDEPENDENT_SURFELS:
+        if both.shape[1] < _FEWEST_MARKED:
             return 0.0
         is_marked = np.ptp(np.quantile(both, [0.1, 0.9], axis=1), axis=0).min() > _FAINTEST_MARK
         return correlation(*(both - both.mean(1, keepdims=True))) if is_marked else 0.0
@@ -135,19 +121,16 @@ def slid_by_pattern(motion: JointMotion, terms: Sequence[SurfacePair]) -> JointM
     return motion
 
 
-def normal_equations(
-    motion: Motion, terms: Sequence[SurfacePair], scale_m: float
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """JᵀWJ and JᵀWr over the motion's parameters, with residuals in metres, and the sum of W."""
+def normal_equations(motion: Motion, terms: Sequence[SurfacePair], scale_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """JᵀWJ and JᵀWr over the motion's parameters, with residuals in metres."""
     twists = motion.twists()
-    system, total = np.zeros((twists.shape[1] + 1,) * 2), 0.0
+    system = np.zeros((twists.shape[1] + 1,) * 2)
     for term in terms:
         points, directions, residuals, weights = _residuals(term, motion.T, scale_m)
         if term.backward:  # the twists act in the frame that the motion leads to, where it is the target that moves
             points, directions = apply(motion.T, points), -rotate(motion.T, directions)
         _accumulate(system, np.ascontiguousarray(twists), points, directions, residuals, weights)
-        total += weights.sum()
-    return system[:-1, :-1], system[:-1, -1], total
+    return system[:-1, :-1], system[:-1, -1]
 
 
 def _residuals(term: SurfacePair, T: np.ndarray, scale_m: float) -> tuple[np.ndarray, ...]:

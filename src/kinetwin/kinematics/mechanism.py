@@ -15,6 +15,7 @@ class Mechanism:
     links: list[Link]  # with a travel per keyframe
     T_camera_room: np.ndarray | None = None  # where the object itself was moved. Otherwise the room is on the base
     zoom: float = 1.0  # where the focal length is unknown: its ratio to the usual one
+    refused: tuple[str, ...] = ()  # why other motions are no joints
 
     @cached_property
     def poses(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from kinetwin.geometry.trajectories import adjoints, transforms
 JointType = Literal["revolute", "prismatic"]
 OTHER_TYPE: dict[JointType, JointType] = {"revolute": "prismatic", "prismatic": "revolute"}
 _TWISTS = {"revolute": (2, 0, 1, 3, 4), "prismatic": (5, 0, 1)}  # in a frame on the axis: the travel's, then the axis's
+_PARALLEL_COSINE = np.cos(np.radians(10))
 
 
 class Motion(Protocol):
@@ -104,6 +105,11 @@ class JointMotion:
             return JointMotion(self.type, axis, self.pivot, float(self.travel + step[0]))
         angle = (self.travel + step[0] + np.pi) % (2 * np.pi) - np.pi
         return JointMotion(self.type, axis, self.pivot + step[3:] @ across, float(angle))
+
+
+def slide_alike(own: JointMotion, other: JointMotion) -> bool:
+    """Return whether both are slides, along nearly one direction."""
+    return own.type == other.type == "prismatic" and bool(abs(own.axis @ other.axis) > _PARALLEL_COSINE)
 
 
 def joint_transform(joint_type: JointType, axis: np.ndarray, pivot: np.ndarray, value: float) -> np.ndarray:

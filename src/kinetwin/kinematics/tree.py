@@ -12,7 +12,6 @@ from kinetwin.kinematics.motion import JointType, joint_transform
 Vector = tuple[float, float, float]
 Key = TypeVar("Key")
 
-WEAK_SHARE, WEAK_MARGIN = 0.25, 0.05
 _WEAK_AXIS_STD_DEG = 3
 
 
@@ -21,25 +20,29 @@ class Support(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    matched_share: float  # of the part's surface, in the state that shows less of it, found again in the other
-    type_margin: float  # how much worse the other joint type fits, 0 to 2
+    matched_share: float  # how closely the evidence for it fits, 0 to 1
+    type_margin: float  # how much worse the other type of joint scores, up to 2
     is_weak: bool
     axis_std_deg: float | None = None  # of its direction
     pivot_std_m: float | None = None  # of a hinge's place beside its part
+    worth: float | None = None  # what it alone explains, as a multiple of its price
+    doubts: tuple[str, ...] = ()  # what speaks against it
 
     def with_deviations(self, axis_std_rad: float, pivot_std_m: float | None) -> "Support":
         axis_std_deg = float(f"{min(np.degrees(axis_std_rad), 90):.3g}")
         pivot_std_m = None if pivot_std_m is None else float(f"{pivot_std_m:.3g}")
-        is_weak = self.is_weak or axis_std_deg > _WEAK_AXIS_STD_DEG
-        return self.model_copy(update={"axis_std_deg": axis_std_deg, "pivot_std_m": pivot_std_m, "is_weak": is_weak})
+        known = self.model_copy(update={"axis_std_deg": axis_std_deg, "pivot_std_m": pivot_std_m})
+        return known.weakened("its axis is uncertain") if axis_std_deg > _WEAK_AXIS_STD_DEG else known
+
+    def weakened(self, reason: str) -> "Support":
+        return self.model_copy(update={"is_weak": True, "doubts": (*self.doubts, reason)})
 
     def scaled(self, scale: float) -> "Support":
         return self.model_copy(update={"pivot_std_m": self.pivot_std_m and scale * self.pivot_std_m})
 
     def of_other_type(self) -> "Support":
-        margin = -self.type_margin
-        is_weak = margin < WEAK_MARGIN or self.matched_share < WEAK_SHARE
-        return Support(matched_share=self.matched_share, type_margin=margin, is_weak=is_weak)
+        other = Support(matched_share=self.matched_share, type_margin=-self.type_margin, is_weak=False)
+        return other.weakened("the other type of joint scores better") if self.type_margin >= 0 else other
 
 
 UNJUDGED = Support(matched_share=0, type_margin=0, is_weak=True)

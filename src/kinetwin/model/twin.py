@@ -35,6 +35,7 @@ class Twin:
     frames: list[Frame] = field(default_factory=list)  # a few of the input's, to hold the twin against
     first_camera: Camera | None = None  # of a video or photos: the lens of the first frame, at full size
     is_shape_assumed: bool = False  # boxes stand in for surface that the input could not measure
+    refused: tuple[str, ...] = ()  # a sentence for each motion that was proposed, and is no joint
 
     @property
     def base(self) -> str:

@@ -42,4 +42,4 @@ def doubted(links: list[Link], overlap: float) -> list[Link]:
     if overlap >= _POOR_OVERLAP:
         return links
     log.warning("The fit is poor: the twin's outlines overlap the photos' by only %.0f%%", 100 * overlap)
-    return [replace(link, support=link.support.model_copy(update={"is_weak": True})) for link in links]
+    return [replace(link, support=link.support.weakened("the outlines match poorly")) for link in links]

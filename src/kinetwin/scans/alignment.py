@@ -20,6 +20,7 @@ from kinetwin.scans.change import compare
 from kinetwin.scans.discovery import discover
 from kinetwin.scans.sampling import calibrate, observe
 from kinetwin.scans.settings import Stages
+from kinetwin.structure.priors import OF_THE_MOUNT, Doubt, plausibility
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ Prior = Callable[[np.ndarray], float]
 _GUESSES, _POLISHED, _RIVALS = 60, 10, 4
 _VOTING_POINTS, _COARSE_SURFELS = 1000, 12_000
 _LEAST_OVERLAP = 0.12
+_TELLING = *OF_THE_MOUNT, Doubt.LONG_TRAVEL  # the others need finer surface than alignments are judged on
 
 
 def in_one_frame(
@@ -160,9 +162,17 @@ def _explained(
 ) -> tuple[float, list[np.ndarray]]:
     """An alignment's score once parts may move, at a price each; and one on each part, the likeliest base first."""
     second = second.moved(T)
-    found = discover(compare(first, second), Stages(), rng, most_rounds=1)
-    terms, motions = _terms(second, first, 3000, rng), [np.eye(4), *(part.T for part in found)]
-    prices = np.cumsum([0, *(0.02 + 0.15 * (1 - part.plausibility) for part in found)])
+    found = discover([compare(first, second)], Stages(), None, rng, rounds=1).parts
+    terms, motions = _terms(second, first, 3000, rng), [np.eye(4), *(part.poses[1] for part in found)]
+    prices = np.cumsum(
+        [
+            0,
+            *(
+                0.02 + 0.15 * (1 - plausibility({doubt: part.doubts.get(doubt, 0) for doubt in _TELLING}))
+                for part in found
+            ),
+        ]
+    )
     scores = [_score(motions[: count + 1], terms) - price for count, price in enumerate(prices)]
     # The base is the side of a joint that stays upright or, failing that, the one that shows more.
     bases = [(rigid.invert(motion) @ T, _score([motion], terms)) for motion in motions[: np.argmax(scores) + 1]]

@@ -1,38 +1,38 @@
-"""One mechanism from what moved between the first state and each of the others."""
+"""A scan's joints, and the part that each surfel of each state is on."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetwin.geometry import rigid
+from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.geometry.trajectories import at_rest
-from kinetwin.kinematics.choice import JointFits
 from kinetwin.kinematics.fitting import SurfacePair, narrowing
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.mechanism import Mechanism
-from kinetwin.kinematics.motion import OTHER_TYPE
-from kinetwin.kinematics.tree import subtree
-from kinetwin.scans.change import Sides
-from kinetwin.scans.labelling import BASE, STRAY, Labelling, label_surfels
-from kinetwin.scans.parts import MovedPart, MovedParts, part_terms
-from kinetwin.scans.proposals import Proposal
-from kinetwin.solver.adjustment import adjust
+from kinetwin.scans.change import Side, Sides
+from kinetwin.scans.joints import Pairs, adjusted
+from kinetwin.scans.labelling import BASE, STRAY, label_surfels
+from kinetwin.scans.parts import ScanPart
 from kinetwin.solver.parameters import Free
 from kinetwin.solver.terms.surfels import SurfelTerm
 from kinetwin.solver.uncertainty import with_uncertainty
+from kinetwin.structure.search import Search
+from kinetwin.structure.verdict import judged_links, refusals
 from kinetwin.surfaces.lighting import EVEN_LIGHT, Lighting, fit_lighting
 
-_DAMPING = 1e-4
 _JUDGED_SURFELS = 4000  # per part and state
+_STEPS = 4  # while the scale narrows, and again at its finest
+_RIM = 2  # surfel spacings
 
 
 @dataclass(frozen=True)
 class ScanEstimate:
     links: list[Link]
     labels: list[np.ndarray]  # per state and surfel: its part, or -1 for a stray
-    fits: list[JointFits]  # per link, where it was first found
+    refused: tuple[str, ...] = ()  # why other motions are no joints
 
     def bodies(self, states: list[Observation], lighting: Lighting = EVEN_LIGHT) -> list[Surfels]:
         """Per part, its surfels of all states, placed and lit as in the first."""
@@ -86,99 +86,36 @@ class ScanEstimate:
         judged = with_uncertainty(Mechanism(at_rest(len(states)), self.links), terms, Free(cameras=True), centres)
         return replace(self, links=judged.links)
 
-    def with_rivals(self) -> list[Link]:
-        return [
-            replace(link, rival=_as_other_type(link, both)) for link, both in zip(self.links, self.fits, strict=True)
-        ]
-
     def is_seen_empty(self, states: list[Observation], part: int, surfels: Surfels) -> np.ndarray:
         placed = [surfels.moved(poses_in(self.links, state)[part]) for state in range(len(states))]
         return np.any([one.is_empty_at(p.points, p.normals) for one, p in zip(states, placed, strict=True)], axis=0)
 
 
-def unite(pairs: list[Sides], findings: list[MovedParts], most: int | None, rng: np.random.Generator) -> ScanEstimate:
-    """Joints that lie alike and carry the same surface are one. Their axes are then fitted to all states."""
-    count, spacing_m = len(pairs) + 1, pairs[0][0].own.spacing_m
-    joints: list[_Joint] = []
-    for state, found in enumerate(findings, 1):
-        for part in found.parts:
-            carried = np.isin(
-                found.labelling.labels[0], subtree(part.label, ((p.label, p.parent) for p in found.parts))
-            )
-            same = next(
-                (one for one in joints if not one.travels[state] and one.is_like(part, carried, spacing_m)), None
-            )
-            if same is None:
-                joints.append(same := _Joint(part, found, carried, np.zeros(count)))
-            same.travels[state] = part.best.motion.travel * np.sign(part.best.motion.axis @ same.part.best.motion.axis)
+def estimated(search: Search[ScanPart], pairs: list[Sides], rng: np.random.Generator) -> ScanEstimate:
+    """Return the search's joints, fitted once more to all the surface that is labelled as each part's."""
+    first, links = pairs[0][0].own, judged_links(search)
+    labellings = label_surfels(pairs, links)
+    labels = [labellings[0][0], *(own[1] for own in labellings)]
 
-    if len(pairs) == 1:
-        numbers = np.zeros(len(joints) + 2, int)  # the last stays for strays
-        numbers[[joint.part.label for joint in joints]], numbers[-1] = np.arange(1, len(joints) + 1), -1
-        links = [joint.link(int(numbers[joint.part.parent])) for joint in joints]
-        return ScanEstimate(
-            links, [numbers[own] for own in findings[0].labelling.labels], [j.part.fits for j in joints]
-        )
-
-    joints.sort(key=lambda joint: -joint.carried.sum())
-    while True:
-        links = []
-        for index, joint in enumerate(joints):  # the parent is the smallest joint that carries it
-            carriers = [i + 1 for i, other in enumerate(joints[:index]) if other.carried[joint.carried].mean() > 0.7]
-            links.append(joint.link(max(carriers, default=BASE)))
-        labellings = _labelled(pairs, links)
-        sizes = np.bincount(labellings[0].labels[0] + 1, minlength=len(links) + 2)[2:]
-        if len(joints) == 1 or (sizes.min() >= FEWEST_SURFELS and len(joints) <= (most or len(joints))):
-            break
-        del joints[np.argmin(sizes)]  # a second finding of another joint, which took its surface, or one too many
-    labels = [labellings[0].labels[0], *(one.labels[1] for one in labellings)]
-    return ScanEstimate(_refitted(pairs, links, labellings, rng), labels, [joint.part.fits for joint in joints])
-
-
-@dataclass(frozen=True)
-class _Joint:
-    part: MovedPart  # as first found
-    among: MovedParts
-    carried: np.ndarray  # (N,) bool: the first state's surfels that move with it
-    travels: np.ndarray
-
-    def is_like(self, part: MovedPart, carried: np.ndarray, spacing_m: float) -> bool:
-        own, other = self.part.best.motion, part.best.motion
-        apart_m = rigid.distance_to_line(other.pivot, own.pivot, own.axis) if own.type == "revolute" else 0
-        overlap = np.sum(carried & self.carried) / max(np.sum(carried | self.carried), 1)
-        return bool(
-            own.type == other.type and abs(own.axis @ other.axis) > 0.98 and apart_m < 8 * spacing_m and overlap > 0.3
-        )
-
-    def link(self, parent: int) -> Link:
-        return Link(parent, self.part.best.motion, self.travels, self.among.support(self.part))
-
-
-def _labelled(pairs: list[Sides], links: list[Link]) -> list[Labelling]:
-    motions = [
-        [Proposal(link.at(link.travels[state]), 1.0, poses_in(links, state)[link.parent]) for link in links]
-        for state in range(1, len(pairs) + 1)
-    ]
-    return label_surfels(pairs, motions)
-
-
-def _refitted(
-    pairs: list[Sides], links: list[Link], labellings: list[Labelling], rng: np.random.Generator
-) -> list[Link]:
-    first, mechanism = pairs[0][0].own, Mechanism(at_rest(len(pairs) + 1), links)
-    surfaces = {
-        part: [
+    def surface(part: int) -> Pairs:
+        return [
             [],
-            *(part_terms(sides, labelling, part, rng) for sides, labelling in zip(pairs, labellings, strict=True)),
+            *(
+                [_labelled(*one, part, rng) for one in zip(*both, strict=True)]
+                for both in zip(pairs, labellings, strict=True)
+            ),
         ]
-        for part in range(1, len(links) + 1)
-    }
-    for scale_m in narrowing(first.spacing_m, first.finest_m, 10):
-        terms = [SurfelTerm(part, own, scale_m) for part, own in surfaces.items()]
-        mechanism = adjust(mechanism, terms, damping=_DAMPING)
-    return mechanism.links
+
+    if links:
+        parents = [first.surfels[labels[0] == link.parent] for link in links]
+        edges = [box_axes(parent) if len(parent) >= FEWEST_SURFELS else None for parent in parents]
+        scales_m = [*narrowing(first.tolerance_m, first.finest_m, _STEPS), *[first.finest_m] * _STEPS]
+        surfaces = [surface(part) for part in range(1, len(links) + 1)]
+        links = adjusted(Mechanism(at_rest(len(labels)), links), surfaces, edges, scales_m)
+    return ScanEstimate(links, labels, tuple(refusals(search)))
 
 
-def _as_other_type(link: Link, fits: JointFits) -> Link:
-    own, other = fits.motions[link.joint.type], fits.motions[OTHER_TYPE[link.joint.type]]
-    return Link(link.parent, other, link.travels * other.travel / own.travel, link.support.of_other_type())
+def _labelled(side: Side, labels: np.ndarray, part: int, rng: np.random.Generator) -> SurfacePair:
+    """Return a part's surface with the strays at its rim, since a motion that is a little off leaves them out."""
+    body = side.own.graph.grown(labels == part, _RIM, (labels == part) | (labels == STRAY))
+    return side.term(body).thinned(_JUDGED_SURFELS, rng)

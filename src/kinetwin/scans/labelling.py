@@ -11,9 +11,10 @@ from kinetwin.geometry.potts import smoothest_labels
 from kinetwin.geometry.rigid import apply, dot, invert, length
 from kinetwin.geometry.surfels import FEWEST_SURFELS
 from kinetwin.kinematics.fitting import SurfacePair
+from kinetwin.kinematics.links import Link, poses_in
+from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.sweep import Sweep
 from kinetwin.scans.change import Side, Sides
-from kinetwin.scans.proposals import Proposal
 
 BASE, STRAY = 0, -1  # motion k is label k + 1. A stray, such as a hand, moved but fits no joint
 
@@ -27,16 +28,15 @@ _SMOOTH, _RIDGE, _BACK_TO_BACK, _HOLLOW = 0.4, 0.2, 0.1, 0.03
 
 
 @dataclass(frozen=True)
-class Labelling:
-    labels: list[np.ndarray]  # per state, (N,)
-    targets: list[np.ndarray]  # per state, (N, L): the surfel that each label lays it on, or -1
-    excluded: list[np.ndarray]  # per state, (N, L): the label would put it in free space, or it is off that track
-    backed: list[np.ndarray]  # per state, (N, L): the other state shows only the other face of where it is laid
+class _Step:
+    """How a part got from the first state to another."""
 
-    def paired(self, state: int, label: int) -> np.ndarray:
-        """The part's surfels that land on the same part in the other state."""
-        targets = self.targets[state][:, label]
-        return (self.labels[state] == label) & (targets >= 0) & (self.labels[1 - state][targets] == label)
+    motion: JointMotion  # against its parent
+    T_parent: np.ndarray
+
+    @property
+    def T(self) -> np.ndarray:
+        return self.T_parent @ self.motion.T
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,12 @@ class _Testimony:
         return np.where(self.contradicted, _CONTRADICTED, _MATCHED * supported + _ON_ANOTHER_PART * taken)
 
 
-def label_surfels(pairs: list[Sides], motions: list[list[Proposal]]) -> list[Labelling]:
-    """Each pair holds the first state against another, and has a motion for every label."""
+def label_surfels(pairs: list[Sides], links: list[Link]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the labels of each pair's two states. Each pair holds the first state against another."""
+    motions = [
+        [_Step(link.at(link.travels[state]), poses_in(links, state)[link.parent]) for link in links]
+        for state in range(1, len(pairs) + 1)
+    ]
     heard = [[_hear(side, some) for side in sides] for sides, some in zip(pairs, motions, strict=True)]
     astray = [_off_track_costs(both, some) for both, some in zip(heard, motions, strict=True)]
     states = [pairs[0][0].own, *(sides[1].own for sides in pairs)]
@@ -75,27 +79,15 @@ def label_surfels(pairs: list[Sides], motions: list[list[Proposal]]) -> list[Lab
         costs = np.sum([heard[pair][side].costs(known[other]) for pair, side, other in sources], axis=0)
         costs[:, 1:] += _MOVING + np.mean([astray[pair][side] for pair, side, _ in sources], axis=0)
         costs = np.column_stack([np.full(len(costs), _STRAY * len(sources)), costs])
-        weights, graph = states[state].surfels.weights, states[state].graph
-        costs *= np.minimum(weights / (0.25 * np.median(weights)), 1)[:, None]  # a glimpse is weak evidence
+        costs, graph = costs * states[state].surfels.trust()[:, None], states[state].graph
         return smoothest_labels(costs, graph.first, graph.second, penalties[state]) - 1
 
     alone = parallel_map(lambda state: solve(state, [None] * len(states)), range(len(states)))
     first, *others = parallel_map(lambda state: solve(state, alone), range(len(states)))
-    return [
-        Labelling(
-            [first, own],
-            [one.targets for one in both],
-            [
-                one.contradicted | np.pad(cost >= _OFF_TRACK[1][1], ((0, 0), (1, 0)))
-                for one, cost in zip(both, costs, strict=True)
-            ],
-            [one.backed for one in both],
-        )
-        for own, both, costs in zip(others, heard, astray, strict=True)
-    ]
+    return [(first, own) for own in others]
 
 
-def _hear(side: Side, motions: list[Proposal]) -> _Testimony:
+def _hear(side: Side, motions: list[_Step]) -> _Testimony:
     transforms = [np.eye(4), *(one.T for one in motions)]
     evidence = parallel_map(side.probe_all, transforms)
     targets, contradicted = ([one.target for one in evidence], [one.contradicted for one in evidence])
@@ -116,7 +108,7 @@ def _hear(side: Side, motions: list[Proposal]) -> _Testimony:
     )
 
 
-def _off_track_costs(both: list[_Testimony], motions: list[Proposal]) -> list[np.ndarray]:
+def _off_track_costs(both: list[_Testimony], motions: list[_Step]) -> list[np.ndarray]:
     """Per state, (N, L - 1): a cost for lying off the track of the surface that surely is a part's.
 
     A drawer's sides fit any drawer's motion, but lie behind one front only.

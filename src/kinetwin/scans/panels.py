@@ -4,41 +4,33 @@ Its one match lays front on back, which turns it about a hinge in the air. The s
 is on its real hinge, though little or no surface is then seen twice.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import box_axes
-from kinetwin.kinematics.fitting import SurfacePair, fit, misfit, narrowing
+from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.motion import JointMotion, nearest_joint_motion
-from kinetwin.kinematics.mount import Mount
 
-_THICKNESS = 3  # surfel spacings. It is assumed, and the pivot is off by about its error
-_LEAST_SEEN_TWICE = 0.1
+_THICKNESSES = 3, 7  # surfel spacings. Where neither its rim nor its handle is seen twice, the pivot has their error
+_FACING_COSINE, _LEAST_FACE_SHARE = 0.9, 0.5
+_ACROSS_COSINE = 0.1
 
 
-def turned_over(motion: JointMotion, terms: list[SurfacePair], mount: Mount) -> JointMotion | None:
-    """The hinge of the panel turned over, if it sits far better on the parent and free space allows it."""
-    body, axes = terms[0].source, box_axes(terms[0].source)
-    front = axes[0] * np.sign(np.sum(body.normals @ axes[0]))
-    face = body.points[body.normals @ front > 0.9]
-    if motion.type != "revolute" or abs(front @ motion.axis) > 0.1 or len(face) < 0.5 * len(body):
-        return None
+def turned_over(motion: JointMotion, body: Surfels, spacing_m: float) -> Iterator[JointMotion]:
+    """Yield hinges of the panel turned over, if the body is mostly one face, which lies along the hinge."""
+    front = box_axes(body)[0]
+    front = front * np.sign(np.sum(body.normals @ front))
+    face = body.points[body.normals @ front > _FACING_COSINE]
+    if (
+        motion.type != "revolute"
+        or abs(front @ motion.axis) > _ACROSS_COSINE
+        or len(face) < _LEAST_FACE_SHARE * len(body)
+    ):
+        return
     frame = np.array([rigid.unit(np.cross(front, motion.axis)), motion.axis, front])
     middle = np.quantile(face @ frame.T, [0.01, 0.99], axis=0).mean(0)
-    state = terms[0].target
-
-    def flipped(thickness: float) -> JointMotion:
-        centre = np.linalg.solve(frame, [*middle[:2], np.median(face @ front) - thickness * state.spacing_m / 2])
-        return nearest_joint_motion("revolute", motion.T @ rigid.turn_about(centre, np.pi * motion.axis), centre)
-
-    # Its rim or handle may be seen in both states, and then says how thick it is.
-    scales_m = narrowing(state.spacing_m, state.finest_m, 8)
-    fits = [fit(flipped(thickness), terms, scales_m) for thickness in (1, 3, 5, 7)]
-    other = min(fits, key=lambda one: misfit(one, terms, state.tolerance_m))
-    if min(term.target.probe(*term.placed(other.T)).matched.mean() for term in terms) < _LEAST_SEEN_TWICE:
-        other = flipped(_THICKNESS)
-    contradicted = max(
-        term.target.probe(*term.placed(other.T), term.target.spacing_m).contradicted.mean() for term in terms
-    )
-    is_better = mount.placement(other, body, axes) > mount.placement(motion, body, axes) + 0.25
-    return other if is_better and contradicted < 0.3 else None
+    for thickness in _THICKNESSES:
+        centre = np.linalg.solve(frame, [*middle[:2], np.median(face @ front) - thickness * spacing_m / 2])
+        yield nearest_joint_motion("revolute", motion.T @ rigid.turn_about(centre, np.pi * motion.axis), centre)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetwin.geometry.observation import Observation
 from kinetwin.geometry.surfels import FEWEST_SURFELS, voxel_keys
 from kinetwin.scans.change import Side
 
 _MOST_PIECES = 14
+_PATCH = 9  # surfel spacings
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ def split_into_pieces(side: Side, unexplained: np.ndarray, with_faces: bool) -> 
     return [Piece(side, members) for members in pieces]
 
 
-def patch_numbers(side: Side) -> np.ndarray:
+def patch_numbers(state: Observation) -> np.ndarray:
     """Per surfel, a number shared within a small patch that faces one way."""
-    surfels = side.own.surfels
-    cell = np.unique(voxel_keys(surfels.points, 12 * side.own.spacing_m), return_inverse=True)[1]
+    surfels = state.surfels
+    cell = np.unique(voxel_keys(surfels.points, _PATCH * state.spacing_m), return_inverse=True)[1]
     direction = (np.rint(1.2 * surfels.normals).astype(int) + 1) @ [9, 3, 1]
     return np.unique(27 * cell + direction, return_inverse=True)[1]

@@ -24,9 +24,8 @@ from kinetwin.model.twin import Twin
 from kinetwin.scans.alignment import in_one_frame
 from kinetwin.scans.change import Sides, compare
 from kinetwin.scans.discovery import discover
-from kinetwin.scans.estimate import ScanEstimate, unite
+from kinetwin.scans.estimate import ScanEstimate, estimated
 from kinetwin.scans.labelling import BASE, STRAY
-from kinetwin.scans.parts import MovedParts, settle
 from kinetwin.scans.settings import ScanSettings
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.filmstrip import sample_frames
@@ -73,12 +72,13 @@ def scan(*states: str | os.PathLike[str], settings: ScanSettings | None = None) 
     bodies, spacing_m = estimate.bodies(observed, lighting), observed[0].spacing_m
     up = upright(captures[0], bodies[0])
     bodies = completed(bodies, estimate.links, up, spacing_m, partial(estimate.is_seen_empty, observed))
-    links = hinted(estimate.with_uncertainty(observed).with_rivals(), settings.joint_types)
+    links = hinted(estimate.with_uncertainty(observed).links, settings.joint_types)
     twin = assemble(bodies, links, spacing_m, up, lighting, splats, settings.faces)
     twin = replace(
         twin,
         frames=sample_frames(twin, [capture.sensor_views for capture in captures]),
         is_metric=captures[0].is_metric,
+        refused=estimate.refused,
     )
     views = {state: capture.views for state, capture in enumerate(captures)}
     twin = finished(twin, views, spacing_m + observed[0].tolerance_m, settings)
@@ -109,13 +109,11 @@ def find_mechanism(
         captures, observed, pairs = _compared(cuts, rng, is_roughly_aligned=True)
 
     log.info("Searching for motions")
-    proposals = [discover(pair, settings.stages, rng) for pair in pairs]
+    search = discover(pairs, settings.stages, len(settings.joint_types), rng)
 
     log.info("Fitting joints")
-    most = len(settings.joint_types) or None
-    findings = [settle(pair, some, most, rng) for pair, some in zip(pairs, proposals, strict=True)]
-    _require_explained(findings, captures)
-    estimate = unite(pairs, findings, most, rng)
+    estimate = estimated(search, pairs, rng)
+    _require_explained(estimate, captures)
     if cuts:
         base, *moving = estimate.bodies(observed)
         estimate = estimate.without(clutter(base, moving, observed[0].spacing_m, hole_m))
@@ -133,16 +131,16 @@ def _compared(
     return captures, observed, pairs
 
 
-def _require_explained(findings: list[MovedParts], captures: list[Capture]) -> None:
-    for found, capture in zip(findings, captures[1:], strict=True):
-        labels = found.labelling.labels
+def _require_explained(estimate: ScanEstimate, captures: list[Capture]) -> None:
+    for own, capture in zip(estimate.labels[1:], captures[1:], strict=True):
+        labels = estimate.labels[0], own
         stray_share = max(np.mean(own == STRAY) for own in labels)
         if stray_share > _MOST_STRAY_SHARE or not (labels[0] == BASE).any():
             raise InputError(
                 f"{captures[0].name} and {capture.name} do not overlap as states of one object would:"
                 f" {stray_share:.0%} of the surface neither stayed still nor moved on a joint"
             )
-    if not any(found.parts for found in findings):
+    if not estimate.links:
         raise NothingMovedError(
             "Nothing moved on a joint. Some surface changed, but no part was found in two states."
             " Scan the same side of the part in each"

@@ -66,6 +66,7 @@ def load_twin(folder: str | os.PathLike[str]) -> Twin:
         [_frame(record, root) for record in manifest.frames if (root / record.image).exists()],
         manifest.first_camera.camera(np.eye(4)) if manifest.first_camera else None,
         "shape" in manifest.assumed,
+        tuple(manifest.refused),
     )
     if twin.hulls and ({part.mesh for part in manifest.parts} - intact or _layout(manifest) != _layout(written)):
         log.info("Cutting collision shapes for what was changed in %s", root)

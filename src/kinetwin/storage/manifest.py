@@ -100,6 +100,7 @@ class Manifest(_Record):
     simulation: SimulationSettings = SimulationSettings()
     exports: list[InnerPath] = ["model.urdf"]
     assumed: list[str]
+    refused: list[str] = []
     settings: dict[str, Any]
 
     @model_validator(mode="after")

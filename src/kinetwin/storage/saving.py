@@ -169,5 +169,6 @@ def _manifest(twin: Twin, links: list[Link], exports: Collection[str]) -> Manife
         simulation=twin.simulation,
         exports=list(exports),
         assumed=twin.assumed,
+        refused=list(twin.refused),
         settings=portable(twin.settings),
     )

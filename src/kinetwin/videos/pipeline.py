@@ -13,6 +13,7 @@ from kinetwin.cutout.hints import Pick, box_region
 from kinetwin.geometry.rigid import invert
 from kinetwin.kinematics.links import Link, hinted
 from kinetwin.model.twin import Twin
+from kinetwin.structure.search import MOST_JOINTS
 from kinetwin.surfaces.lighting import EVEN_LIGHT
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.filmstrip import film_strip
@@ -27,7 +28,7 @@ from kinetwin.videos.plain.pipeline import from_plain
 from kinetwin.videos.plain.shape.priors import depth_prior
 from kinetwin.videos.settings import VideoSettings
 from kinetwin.videos.structure.leftovers import frames_with_leftovers
-from kinetwin.videos.structure.search import MOST_JOINTS, find_mechanism
+from kinetwin.videos.structure.search import find_mechanism
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ def video(recording: str | os.PathLike[str], settings: VideoSettings | None = No
         first_camera=footage.first_camera,
         is_metric=capture.is_metric,
         is_shape_assumed=footage.is_shape_assumed,
+        refused=mechanism.refused,
     )
     twin = replace(twin, frames=film_strip(twin, views))
     if not capture.source.has_poses or mechanism.T_camera_room is not None:  # the first frame then fixes the world

@@ -10,20 +10,17 @@ from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError, NothingMovedError
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
-from kinetwin.kinematics.tree import WEAK_MARGIN, Support
 from kinetwin.photosets.album import Album
 from kinetwin.photosets.alignment import warped
 from kinetwin.photosets.boxes.body import fit_body, still_outline, with_legs
 from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.boxes.edges import Edges
 from kinetwin.photosets.boxes.lines import find_axes, line_segments
-from kinetwin.photosets.boxes.part import BoxPart, find_part, settled
+from kinetwin.photosets.boxes.part import find_part, settled
 from kinetwin.photosets.boxes.shapes import body_mesh, part_mesh
 from kinetwin.surfaces.mesh import Mesh
 
 log = logging.getLogger(__name__)
-
-_WEAK_GAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -48,19 +45,17 @@ def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
         photos.append(warped(photo, T, album.photos[0]))
     log.info("Finding the object's axes")
     segments = parallel_map(line_segments, photos)
-    camera, axes = find_axes(np.concatenate(segments), *photos[0].shape[1::-1])
+    camera, axes, deviations_rad = find_axes(np.concatenate(segments), *photos[0].shape[1::-1])
 
     log.info("Fitting joints")
     changes = Changes.of(photos, camera, album.has_backgrounds)
-    if not (part := find_part(changes, axes, rng)):
+    if not (found := find_part(changes, axes, rng)):
         raise NothingMovedError(
             "Nothing in the photos moved as a door, a lid or a drawer does. Take them from a corner, so that three"
             " faces show, and open the part further in each"
         )
-    edges = Edges.of(segments, camera, axes, changes.camera)
+    (part, judged), edges = found, Edges.of(segments, camera, axes, changes.camera)
     body, part = fit_body(changes, edges, settled(fit_body(changes, edges, part, rng)[1], changes, rng), rng)
-    if not part.is_alone:
-        log.warning("Something else seems to move too, and boxes are fitted to one part. Move one, or film the object")
 
     log.info("Carving the boxes")
     fine, up = changes.camera.resized(3 * changes.camera.width, 3 * changes.camera.height), axes[2]
@@ -68,12 +63,7 @@ def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
     box, outline = with_legs(body.box, outline, changes, up), np.nan_to_num(outline, nan=1)
     base = body_mesh(box, part, cv2.resize(outline, (fine.width, fine.height)), fine, up)
     moving = part_mesh(part, body.box, masks, camera, up).moved(part.joint.at_each(part.values)[0])
-    return Boxes([base, moving], [_link(part)], axes, camera, photos)
-
-
-def _link(part: BoxPart) -> Link:
-    assert part.rival
-    margin = float(np.clip(2 * (part.gain - part.rival.gain) / part.gain, 0, 2))
-    is_weak = bool(not part.is_alone or part.gain < _WEAK_GAIN or margin < WEAK_MARGIN)
-    support = Support(matched_share=round(part.gain, 3), type_margin=round(margin, 3), is_weak=is_weak)
-    return Link(0, part.joint, part.values - part.values[0], support).with_rival(part.rival.joint, part.rival.values)
+    assert judged.rival
+    support = judged.support.with_deviations(deviations_rad[np.abs(axes @ part.joint.axis).argmax()], None)
+    link = Link(0, part.joint, part.values - part.values[0], support)
+    return Boxes([base, moving], [link.with_rival(judged.rival.joint, judged.rival.travels)], axes, camera, photos)

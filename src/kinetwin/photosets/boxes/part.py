@@ -1,5 +1,6 @@
 """The moving part: every hinge and slide on every visible face is tried, and the one that explains most is taken."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,15 +11,22 @@ from kinetwin.compute import parallel_map
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.views import Camera
+from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion, JointType
 from kinetwin.photosets.boxes.annealing import HINGE, MOST_TURN_RAD, THICKNESS, VALUES, annealed, corners
 from kinetwin.photosets.boxes.changes import Changes
+from kinetwin.structure.candidates import Candidate, Evidence
+from kinetwin.structure.search import Search
+from kinetwin.structure.verdict import judged_links
+
+log = logging.getLogger(__name__)
 
 DISTANCE_M = 1.5  # assumed, from the camera to the part
 _SEARCHED_PHOTOS = 6
 _ROUNDS = (3, 3000, 10, 0.01), (2, 6000, 5, 0.004), (1, 10_000, 2, 0.001)  # tries, steps, those kept, first heat
 _LEAST_LEFT, _SHUT_WORTH = 0.1, 0.03  # as shares of all the change
-_LEAST_GAIN, _SECOND_GAIN = 0.15, 0.3  # as shares of what is left of it
+_CHANCE_GAIN, _SECOND_GAIN = 0.1, 0.3  # as shares of what is left of it
+_CHANGE_WEIGHT = 100.0  # in blocks
 _LEAST_CHANGE = 0.004  # of the object's pixels
 
 
@@ -30,8 +38,6 @@ class BoxPart:
     face: np.ndarray  # (4, 4) T_camera_face, which may mirror
     shape: np.ndarray  # as `annealing` has it
     gain: float = 0.0  # the share of the change that it explains
-    rival: "BoxPart | None" = None  # the best of the other type
-    is_alone: bool = True  # no second part seems to move
 
     @property
     def values(self) -> np.ndarray:
@@ -62,35 +68,59 @@ class BoxPart:
         return masks > 0
 
 
-def find_part(changes: Changes, axes: np.ndarray, rng: np.random.Generator) -> BoxPart | None:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _BoxCandidate(Candidate):
+    part: BoxPart
+
+    @staticmethod
+    def of(part: BoxPart, origin: object, rival: "_BoxCandidate | None" = None) -> "_BoxCandidate":
+        link, poses = Link(0, part.joint, part.values), part.joint.at_each(part.values)
+        return _BoxCandidate(link=link, poses=poses, is_fitted=True, rival=rival, origin=origin, part=part)
+
+
+class _BoxEvidence(Evidence[_BoxCandidate]):
+    """All that changes between the photos is one block, since a box pays for covering what stays as well."""
+
+    weights, base_fits = np.array([_CHANGE_WEIGHT]), np.array([_CHANCE_GAIN])
+
+    def fits(self, candidate: _BoxCandidate) -> np.ndarray:
+        return np.array([candidate.part.gain])
+
+
+def find_part(changes: Changes, axes: np.ndarray, rng: np.random.Generator) -> tuple[BoxPart, Link] | None:
+    """Return the part, and its joint as it was judged."""
     photos = changes.most_unlike(_SEARCHED_PHOTOS)
-    search = _Search(changes.camera, changes.table(photos), rng)
-    if search.whole < _LEAST_CHANGE * changes.masks[0].sum():
+    annealer = _Annealer(changes.camera, changes.table(photos), rng)
+    if annealer.whole < _LEAST_CHANGE * changes.masks[0].sum():
         return None
-    best, rival = (_in_every_photo(one, changes, photos, rng) for one in search.best_of_each_type(axes))
-    if best.gain < _LEAST_GAIN:
+    both = [_in_every_photo(one, changes, photos, rng) for one in annealer.best_of_each_type(axes)]
+    search, of, origin = Search(_BoxEvidence(), 1), _BoxCandidate.of, object()
+    if not search.offer(of(one, origin, of(other, origin)) for one, other in (both, both[::-1])):
         return None
-    rest = _Search(changes.camera, changes.table(photos, best.covered(changes.camera)), rng)
-    is_alone = rest.whole < _LEAST_LEFT * search.whole or rest.best_of_each_type(axes)[0].gain < _SECOND_GAIN
-    return replace(best, rival=rival, is_alone=is_alone)
+    (link,), part = judged_links(search), search.parts[0].part
+    rest = _Annealer(changes.camera, changes.table(photos, part.covered(changes.camera)), rng)
+    if rest.whole >= _LEAST_LEFT * annealer.whole and rest.best_of_each_type(axes)[0].gain >= _SECOND_GAIN:
+        log.warning("Something else seems to move too, and boxes are fitted to one part. Move one, or film the object")
+        link = replace(link, support=link.support.weakened("something else seems to move too"))
+    return part, link
 
 
 def settled(part: BoxPart, changes: Changes, rng: np.random.Generator) -> BoxPart:
     """On the face that it shuts on. In doubt, the least open photo shows it shut."""
     photos = sorted({*changes.most_unlike(_SEARCHED_PHOTOS), int(part.values.argmin())})
-    search = _Search(changes.camera, changes.table(photos), rng)
+    annealer = _Annealer(changes.camera, changes.table(photos), rng)
     values, heats = part.values[photos].clip(0, MOST_TURN_RAD - 0.01), np.geomspace(0.001, 5e-5, 6000)
     ajar, shut = (
         replace(part, shape=np.r_[part.shape[:VALUES], own]) for own in (values, values * (values > values.min()))
     )
     free = [index for index in range(len(shut.shape)) if index != VALUES + values.argmin()]
-    ajar, shut = search.annealed(ajar, rng, heats), search.annealed(shut, rng, heats, free)
+    ajar, shut = annealer.annealed(ajar, rng, heats), annealer.annealed(shut, rng, heats, free)
     best = ajar if ajar.gain > shut.gain + _SHUT_WORTH else shut
     return replace(_in_every_photo(best, changes, photos, rng), gain=part.gain)
 
 
 @dataclass(frozen=True)
-class _Search:
+class _Annealer:
     camera: Camera
     table: np.ndarray
     rng: np.random.Generator
@@ -155,6 +185,6 @@ def _in_every_photo(part: BoxPart, changes: Changes, photos: list[int], rng: np.
     for photo in sorted(set(range(len(changes.masks))) - set(photos)):
         table = changes.table([*photos, photo])
         start, last = replace(part, shape=np.r_[part.shape, part.values.mean()]), len(part.shape)
-        search = _Search(changes.camera, table, rng)
-        values[photo] = search.annealed(start, rng, np.geomspace(0.05, 5e-5, 1000), [last]).values[-1]
+        annealer = _Annealer(changes.camera, table, rng)
+        values[photo] = annealer.annealed(start, rng, np.geomspace(0.05, 5e-5, 1000), [last]).values[-1]
     return replace(part, shape=np.r_[part.shape[:VALUES], [values[photo] for photo in sorted(values)]])

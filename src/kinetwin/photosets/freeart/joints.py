@@ -4,18 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.trajectories import procrustes
-from kinetwin.kinematics.links import Link
+from kinetwin.geometry.trajectories import at_rest, procrustes
+from kinetwin.kinematics.links import Link, hinted
+from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import OTHER_TYPE, JointMotion, JointType, nearest_joint_motion
-from kinetwin.kinematics.tree import WEAK_MARGIN, Support
+from kinetwin.solver.adjustment import adjust
+from kinetwin.solver.terms.point_tracks import PointTrackTerm
+from kinetwin.structure.candidates import Candidate, Evidence
+from kinetwin.structure.priors import Mount
+from kinetwin.structure.search import Search
+from kinetwin.structure.verdict import judged_links
+from kinetwin.tracking.tracks import Tracks
 
 SLACK = 0.02  # of the cube
-_DRAWS, _NEIGHBOURS, _MOST_JOINTS = 60, 8, 4
-_FEWEST, _LEAST_SHARE = 12, 0.25  # matches on a joint, and as a share of the first joint's
-_HINGE_HANDICAP = 0.85  # a hinge far enough away imitates any slide
+_DRAWS, _NEIGHBOURS, _MOST_JOINTS = 120, 8, 4
+_MATCHES_PER_BLOCK, _MOST_BLOCKS = 3, 20  # the weight of a block, and of the best joint's matches
+_ROUNDS, _STEPS, _DAMPING = 2, 6, 1e-4
 
 
 @dataclass(frozen=True)
@@ -30,54 +36,54 @@ class Matches:
         return len(self.states)
 
 
-@dataclass(frozen=True)
-class _Fit:
-    joint: JointMotion
-    travels: np.ndarray
-    members: np.ndarray  # bool per match
+class _MatchEvidence(Evidence[Candidate]):
+    def __init__(self, matches: Matches, count: int, rng: np.random.Generator) -> None:
+        self._matches, self._count = matches, count
+        self.proposals = [one for seed in rng.integers(len(matches), size=_DRAWS) for one in self._around(seed)]
+        most = max(self.fits(one).sum() for one in self.proposals)
+        self.weights = np.full(len(matches), 1 / max(_MATCHES_PER_BLOCK, most / _MOST_BLOCKS))
+        self.base_fits = np.zeros(len(matches))
 
-    @property
-    def worth(self) -> float:
-        return float(self.members.sum() * (_HINGE_HANDICAP if self.joint.type == "revolute" else 1))
+    def fits(self, candidate: Candidate) -> np.ndarray:
+        return np.exp2(-((_gaps(candidate.link, self._matches) / (2 * SLACK)) ** 4))
+
+    def fitted(self, candidate: Candidate, others: Sequence[Candidate], is_open: np.ndarray) -> list[Candidate]:
+        link, pool = candidate.link, self._matches[is_open]
+        centre, widest = pool.points[_gaps(link, pool) < 2 * SLACK].mean((0, 1)), link.at(np.ptp(link.travels))
+        starts = link.joint, nearest_joint_motion(OTHER_TYPE[link.joint.type], widest.T, centre)
+        return [replace(self._on(_refined(start, pool, self._count)), origin=candidate.origin) for start in starts]
+
+    def hung(self, candidate: Candidate) -> None:
+        """The fields that follow have every joint on the body."""
+
+    def _around(self, seed: int) -> list[Candidate]:
+        """Return a joint of each type, from a match and its neighbours between the same states."""
+        matches = self._matches
+        apart = rigid.length(matches.points - matches.points[seed]).max(1)
+        near = np.lexsort([apart, (matches.states != matches.states[seed]).any(1)])[:_NEIGHBOURS]
+        own, theirs = matches.points[near].swapaxes(0, 1)
+        joints = [
+            nearest_joint_motion(kind, procrustes(own[None], theirs[None])[0], own.mean(0)) for kind in OTHER_TYPE
+        ]
+        return [self._on(_valued(joint, matches, self._count)) for joint in joints]
+
+    def _on(self, link: Link) -> Candidate:
+        points = self._matches.points[_gaps(link, self._matches) < 2 * SLACK, 0]
+        doubts = Mount(points, np.ptp(points, axis=0).max() + SLACK).doubts(link.joint, points) if len(points) else {}
+        return Candidate(link=link, poses=link.joint.at_each(link.travels), doubts=doubts)
 
 
 def fit_joints(matches: Matches, count: int, hint: Sequence[JointType], rng: np.random.Generator) -> list[Link]:
-    """For so many states. Each takes the matches that it explains, and the next is fitted to the rest."""
-    rest, hint = matches[rigid.length(np.diff(matches.points, axis=1)[:, 0]) > 2 * SLACK], list(hint)
-    links, most, least, moving = list[Link](), len(hint) or _MOST_JOINTS, float(_FEWEST), len(rest)
-    while len(rest) >= _FEWEST and len(links) < most:
-        fits = _best_of_each_type(rest, count, rng)
-        best = max((fits[kind] for kind in hint or fits), key=lambda fit: fit.worth)
-        if best.members.sum() < least:
-            break
-        rival = fits[OTHER_TYPE[best.joint.type]]
-        margin = 2 * (1 - rival.worth / best.worth)
-        share = round(float(best.members.sum() / moving), 3)
-        support = Support(matched_share=share, type_margin=round(margin, 3), is_weak=margin < WEAK_MARGIN)
-        links.append(Link(0, best.joint, best.travels, support).with_rival(rival.joint, rival.travels))
-        rest, least = rest[~best.members], max(least, _LEAST_SHARE * best.members.sum() * (not hint))
-        if hint:
-            hint.remove(best.joint.type)
-    return links
+    """Return the joints that the matches between so many states bear out."""
+    moving = matches[rigid.length(np.diff(matches.points, axis=1)[:, 0]) > 2 * SLACK]
+    if len(moving) < _NEIGHBOURS:
+        return []
+    evidence = _MatchEvidence(moving, count, rng)
+    search = Search(evidence, len(hint) or _MOST_JOINTS)
+    return hinted(judged_links(search), hint) if search.offer(evidence.proposals) else []
 
 
-def _best_of_each_type(matches: Matches, count: int, rng: np.random.Generator) -> dict[JointType, _Fit]:
-    fits: dict[JointType, list[_Fit]] = {"revolute": [], "prismatic": []}
-    for seed in rng.integers(len(matches), size=_DRAWS):
-        apart = rigid.length(matches.points - matches.points[seed]).max(1)
-        near = np.argsort(apart + 9 * (matches.states != matches.states[seed]).any(1))[:_NEIGHBOURS]
-        own, theirs = matches.points[near].swapaxes(0, 1)
-        for kind, found in fits.items():
-            found.append(
-                _valued(nearest_joint_motion(kind, procrustes(own[None], theirs[None])[0], own.mean(0)), matches, count)
-            )
-    best = {kind: sorted(found, key=lambda fit: -fit.worth)[:3] for kind, found in fits.items()}
-    return {
-        kind: max((_refined(fit, matches) for fit in some), key=lambda fit: fit.worth) for kind, some in best.items()
-    }
-
-
-def _valued(joint: JointMotion, matches: Matches, count: int) -> _Fit:
+def _valued(joint: JointMotion, matches: Matches, count: int) -> Link:
     """Each pair of states votes for its difference, and the states' values are those that agree with the votes."""
     own, theirs = (joint.track_coordinates(matches.points[:, side]) for side in (0, 1))
     steps, levers = theirs[:, 2] - own[:, 2], own[:, 0] if joint.type == "revolute" else np.ones(len(own))
@@ -89,25 +95,22 @@ def _valued(joint: JointMotion, matches: Matches, count: int) -> _Fit:
         best = agree[agree.sum(1).argmax()]
         rows.append(best.sum() * np.r_[np.eye(count)[pair[1]] - np.eye(count)[pair[0]], np.median(steps[some][best])])
     travels = np.linalg.lstsq(np.array(rows)[:, :-1], np.array(rows)[:, -1])[0]
-    return _Fit(joint, travels, rigid.length(_gaps(joint, travels, matches)) < 2 * SLACK)
+    return Link(0, replace(joint, travel=0.0), travels)
 
 
-def _refined(fit: _Fit, matches: Matches) -> _Fit:
-    count = len(fit.travels)
-
-    def unpacked(change: np.ndarray) -> tuple[JointMotion, np.ndarray]:
-        return fit.joint.stepped(np.r_[0, change[count - 1 :]]), fit.travels + np.r_[0, change[: count - 1]]
-
-    def gaps(change: np.ndarray, some: Matches) -> np.ndarray:
-        return np.r_[_gaps(*unpacked(change), some).ravel(), 0.01 * change]
-
-    for _ in range(2):
-        start, some = np.zeros(count + (3 if fit.joint.type == "revolute" else 1)), matches[fit.members]
-        joint, _ = unpacked(least_squares(gaps, start, args=(some,), loss="soft_l1", f_scale=SLACK / 2, max_nfev=20).x)
-        fit = _valued(replace(joint, travel=0.0), matches, count)
-    return fit
+def _refined(joint: JointMotion, matches: Matches, count: int) -> Link:
+    """A match is a track of two sightings."""
+    link = _valued(joint, matches, count)
+    for _ in range(_ROUNDS):
+        if not len(some := matches[_gaps(link, matches) < 2 * SLACK]):
+            break
+        errors = np.full((2 * len(some), 2), SLACK / 2)
+        tracks = Tracks(2 * np.arange(len(some) + 1), some.states.ravel(), some.points.reshape(-1, 3), errors)
+        (link,) = adjust(Mechanism(at_rest(count), [link]), [PointTrackTerm(1, tracks)], _STEPS, damping=_DAMPING).links
+        link = _valued(link.joint, matches, count)
+    return link
 
 
-def _gaps(joint: JointMotion, travels: np.ndarray, matches: Matches) -> np.ndarray:
-    T = joint.at_each(travels[matches.states[:, 1]] - travels[matches.states[:, 0]])
-    return np.asarray(rigid.dot(T[:, :3, :3], matches.points[:, :1]) + T[:, :3, 3] - matches.points[:, 1])
+def _gaps(link: Link, matches: Matches) -> np.ndarray:
+    T = link.joint.at_each(link.travels[matches.states[:, 1]] - link.travels[matches.states[:, 0]])
+    return rigid.length(rigid.dot(T[:, :3, :3], matches.points[:, :1]) + T[:, :3, 3] - matches.points[:, 1])

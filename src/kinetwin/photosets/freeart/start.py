@@ -13,7 +13,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.views import Camera, View, cameras_facing
 from kinetwin.kinematics.links import Link, poses_in
 from kinetwin.kinematics.motion import JointMotion, JointType
-from kinetwin.kinematics.tree import UNJUDGED, WEAK_SHARE
+from kinetwin.kinematics.tree import UNJUDGED
 from kinetwin.photosets.album import Album
 from kinetwin.photosets.boxes.fit import fit_boxes
 from kinetwin.photosets.freeart.joints import SLACK, Matches
@@ -23,6 +23,7 @@ from kinetwin.splats.record import Splats
 
 log = logging.getLogger(__name__)
 
+_LEAST_EXPLAINED = 0.25  # of the voxels that moved
 _HEADINGS_RAD, _PITCH_RAD = (-0.7, 0.0, 0.7), 0.55
 _PARTNERS = 2  # among the states that are next in size
 _STILL_SHARE = 0.3
@@ -111,8 +112,9 @@ def best_start(candidates: Sequence[list[Link]], states: States) -> list[Link]:
     shut = states.shut
     options = [[replace(link, travels=link.travels - link.travels[shut]) for link in links] for links in candidates]
     share, links = max(((states.explained(links), links) for links in options), key=lambda one: one[0])
-    doubts = {"matched_share": round(share, 3)} | ({"is_weak": True} if share < WEAK_SHARE else {})
-    return [replace(link, support=link.support.model_copy(update=doubts)) for link in links]
+    if share >= _LEAST_EXPLAINED:
+        return links
+    return [replace(link, support=link.support.weakened("it explains little of what moved")) for link in links]
 
 
 def _drawn(splats: Splats, camera: Camera) -> View:

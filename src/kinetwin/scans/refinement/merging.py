@@ -63,7 +63,5 @@ def _worsening_m(gaussians: Gaussians, joints: Joints, targets: list[Target], ow
 def merged(estimate: ScanEstimate, own: int, other: int) -> ScanEstimate:
     numbers = np.r_[:own, other, own : len(estimate.links), -1]  # the last is for strays
     kept = [index for index in range(len(estimate.links)) if index != own - 1]
-    links = [replace(estimate.links[index], parent=int(numbers[estimate.links[index].parent])) for index in kept]
-    return ScanEstimate(
-        links, [numbers[labels] for labels in estimate.labels], [estimate.fits[index] for index in kept]
-    )
+    links = [estimate.links[index].on(int(numbers[estimate.links[index].parent])) for index in kept]
+    return replace(estimate, links=links, labels=[numbers[labels] for labels in estimate.labels])

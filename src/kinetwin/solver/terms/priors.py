@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kinetwin.geometry.rigid import frame_around
 from kinetwin.geometry.trajectories import inverses
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.equations import Equations, Term
 
 _ZOOM_STD = 0.03  # of its logarithm, against errors of a pixel. Sightings are far from independent, so it is tight
+_EDGE_STD_RAD, _OFF_EDGE_RAD = np.radians(2), np.radians(12)
 
 
 class _Prior:
@@ -73,6 +75,23 @@ class SteadySpeeds(_Prior):
     def cost(self, mechanism: Mechanism) -> float:
         bends = [np.sum(np.diff(link.travels, 2) ** 2) for link in mechanism.links]
         return self.is_on * float(np.dot(self.stiffnesses, bends))
+
+
+@dataclass(frozen=True)
+class AlongEdges(_Prior):
+    """An axis leans towards the nearest of its parent's edges, unless it plainly follows none."""
+
+    edges: Sequence[np.ndarray | None]  # per link, rows of unit vectors
+    weights: Sequence[float]  # per link: what one independent residual of the noise's size costs
+
+    def add_to(self, equations: Equations) -> None:
+        links, columns = equations.mechanism.links, equations.parameters.axes
+        for link, own, edges, weight in zip(links, columns, self.edges, self.weights, strict=True):
+            if edges is not None:
+                axis = link.joint.axis
+                tilt = frame_around(axis)[:2] @ np.cross(max((*edges, *-edges), key=axis.dot), axis)
+                stiffness = weight / _EDGE_STD_RAD**2 / (1 + (tilt @ tilt / _OFF_EDGE_RAD**2) ** 2)
+                equations.add(own[:2], np.full(2, stiffness), stiffness * tilt)
 
 
 @dataclass(frozen=True)

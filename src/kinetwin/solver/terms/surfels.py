@@ -24,7 +24,7 @@ class SurfelTerm:
     def add_to(self, equations: Equations) -> None:
         blocks, gradient = np.zeros((len(self.pairs), 6, 6)), np.zeros((len(self.pairs), 6))
         for state, (pairs, T) in enumerate(zip(self.pairs, equations.mechanism.poses[self.body], strict=True)):
-            blocks[state], gradient[state], _ = normal_equations(FreeMotion(T, np.zeros(3)), pairs, self.scale_m)
+            blocks[state], gradient[state] = normal_equations(FreeMotion(T, np.zeros(3)), pairs, self.scale_m)
         equations.add_body(self.body, blocks, gradient)
 
     def cost(self, mechanism: Mechanism) -> float:

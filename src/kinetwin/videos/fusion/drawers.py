@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.mechanism import Mechanism
-from kinetwin.kinematics.plausibility import slide_alike
+from kinetwin.kinematics.motion import slide_alike
 from kinetwin.videos.labels.patches import Patch
 
 _PREFERENCE, _TRESPASS = 0.15, 0.5  # in the cost of a spot

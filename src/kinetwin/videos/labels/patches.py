@@ -81,8 +81,10 @@ class Patch:
         return only_in(shares <= max(_DOUBT, np.quantile(shares, 1 - most_doubted)), poses)
 
 
-def sampled_labels(depths: DepthFrames, bodies: np.ndarray, still: int, changes: Sequence[Labels]) -> dict[int, Labels]:
+def sampled_labels(
+    depths: DepthFrames, bodies: np.ndarray, still: int, changes: Sequence[Labels], count: int = PATCH_FRAMES
+) -> dict[int, Labels]:
     """Of a few keyframes, without the arms."""
-    frames = spread_over(len(changes), PATCH_FRAMES)
+    frames = spread_over(len(changes), count)
     grids = label_frames(depths, frames, bodies, 2, still)
     return {frame: own.without_arms(changes[frame]) for frame, own in zip(frames, grids, strict=True)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.kinematics.mechanism import Mechanism
-from kinetwin.kinematics.plausibility import NEARLY_PARALLEL, slide_alike
+from kinetwin.kinematics.motion import slide_alike
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.following import followed
@@ -47,7 +47,7 @@ def with_slides_parallel(
     links, axes = list(mechanism.links), np.array([link.joint.axis for link in mechanism.links])
     sightings = np.array([1 + len(own.frames) for own in tracks[1:]])
     for part, link in enumerate(mechanism.links, 1):
-        is_beside = [one.parent == link.parent and slide_alike(link.joint, one.joint, NEARLY_PARALLEL) for one in links]
+        is_beside = [one.parent == link.parent and slide_alike(link.joint, one.joint) for one in links]
         if sum(is_beside) > 1:
             alike = np.sign(axes @ link.joint.axis)[:, None] * axes
             axis = np.quantile(alike, 0.5, axis=0, weights=sightings * is_beside, method="inverted_cdf")

@@ -4,11 +4,9 @@ One that was found early has taken surface of others, since they all start shut 
 """
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
-from kinetwin.errors import NothingMovedError
 from kinetwin.kinematics.links import from_first_state
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.tracking.tracks import Tracks
@@ -17,11 +15,9 @@ from kinetwin.videos.labels.following import followed
 from kinetwin.videos.labels.labelling import Labels
 from kinetwin.videos.labels.patches import Patch, sampled_labels
 from kinetwin.videos.proposals.bases import moving_with
-from kinetwin.videos.structure.parts import LEAST_MOTION, reach_m
-from kinetwin.videos.structure.tree import CLEARLY_BETTER
 
-_LEAST_OWN_SHARE = 0.25  # of a part's surface
-_PLAINLY_OWN_TRACKS, _FEWEST_SPOTS = 60, 60
+CLEARLY_BETTER = 0.25  # in the cost of a spot
+_FEWEST_SPOTS = 60
 
 
 def shared_out(
@@ -33,16 +29,8 @@ def shared_out(
     allowed: float,
     rng: np.random.Generator,
 ) -> tuple[Mechanism, list[Patch]]:
-    """Without idle parts, and with only their own surface for the rest. Slides are followed again by that."""
-    bodies = trusted_bodies(mechanism, patches, depths)
-    is_kept = _needed(mechanism, patches, bodies, depths, tracks, allowed)
-    mechanism, patches, bodies = (
-        mechanism.only(is_kept[: len(mechanism.poses)]),
-        list(compress(patches, is_kept[1:])),
-        bodies[is_kept],
-    )
-    if not mechanism.links:
-        raise NothingMovedError("Nothing moved far enough to show its joint. Open a part further")
+    """Return the parts with only their own surface. Slides are followed again by that."""
+    bodies, patches = trusted_bodies(mechanism, patches, depths), list(patches)
     labels = sampled_labels(depths, bodies, mechanism.still, changes)
     for part, link in enumerate(mechanism.links, 1):
         if any(one.parent == part for one in mechanism.links):
@@ -70,27 +58,6 @@ def shared_out(
             )
         patches[part - 1], bodies[part] = own, own.trusted(depths, mechanism.poses[part])
     return replace(mechanism, links=from_first_state(mechanism.links)), patches
-
-
-def _needed(
-    mechanism: Mechanism, patches: list[Patch], bodies: np.ndarray, depths: DepthFrames, tracks: Tracks, allowed: float
-) -> np.ndarray:
-    """A mask of the bodies, without the parts that hardly move, or whose surface and tracks others explain as well."""
-    is_kept = np.ones(len(bodies), bool)
-    for part in range(len(mechanism.links), 0, -1):  # the last were the least well seen
-        if any(link.parent == part and is_kept[child] for child, link in enumerate(mechanism.links, 1)):
-            continue
-        patch, is_other = patches[part - 1], is_kept & (np.arange(len(bodies)) != part)
-        is_needed = (
-            len(_own(patch, depths, bodies[part], bodies[is_other])) > _LEAST_OWN_SHARE * len(patch)
-            or len(moving_with(tracks, bodies[part], list(mechanism.bodies[is_other]), allowed)) >= _PLAINLY_OWN_TRACKS
-        )
-        moves = (
-            reach_m(mechanism.links[part - 1], patch.on(mechanism.poses[part])[:, :3])
-            > LEAST_MOTION * depths.tolerance_m
-        )
-        is_kept[part] = moves and is_needed
-    return is_kept
 
 
 def trusted_bodies(mechanism: Mechanism, patches: list[Patch], depths: DepthFrames) -> np.ndarray:

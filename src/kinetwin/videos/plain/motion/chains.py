@@ -4,23 +4,26 @@ But its tracks move with the parent too, before or after, as no neighbour's do.
 """
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.solver.terms.point_tracks import only_in
 from kinetwin.solver.terms.reprojection import triangulated
-from kinetwin.tracking.tracks import FEWEST_SIGHTINGS, Tracks
+from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, Group, moving_with
 
 _IDLE_SHARE = 0.04  # of a part's motion, at each end
 _MOST_DOUBT = 0.1
 
 
-def chained(parts: list[Group], tracks: Tracks, still: Tracks) -> list[tuple[Group, int | None]]:
-    """Parents first, each part with its parent's place. `tracks` have no skin."""
-    spans = [_span(part) for part in parts]
+def in_turn(one: Group, other: Group, tracks: Tracks, still: Tracks) -> tuple[list[Group], bool] | None:
+    """Return two groups that move in turn and share tracks, each cut to its turn, and whether the second comes first.
+
+    The first is the one whose joint is nearer to what stands still. `tracks` have no skin.
+    """
+    parts, spans = [one, other], [_span(one), _span(other)]
+    first, last = sorted((0, 1), key=lambda index: spans[index])
     members = [
         moving_with(
             tracks,
@@ -29,21 +32,18 @@ def chained(parts: list[Group], tracks: Tracks, still: Tracks) -> list[tuple[Gro
         )
         for part, span in zip(parts, spans, strict=True)
     ]
-    found = triangulated(still, parts[0].parent_projection)
+    if len(np.intersect1d(members[0], members[1])) < FEWEST_TRACKS:
+        return None
+    found = triangulated(still, one.parent_projection)
     is_placed = found.doubts[still.owners] < _MOST_DOUBT
     resting = [found.points[still.owners[is_placed & (still.frames == sum(span) // 2)]] for span in spans]
-    heights = [max(_distance(part, points) for points in resting) for part in parts]  # of its joint, from the base
-    parts, parents = list(parts), dict[int, int]()
-    for inner, outer in combinations(np.argsort(heights).tolist(), 2):
-        first, last = sorted((inner, outer), key=lambda index: spans[index])
-        # A track cannot fit both within an overlap that is too short to place it.
-        is_in_turn = spans[first][1] - spans[last][0] < FEWEST_SIGHTINGS
-        if is_in_turn and len(np.intersect1d(members[inner], members[outer])) >= FEWEST_TRACKS:
-            parents[outer], pause = inner, _pause(parts[first], parts[last])
-            parts[first] = parts[first].only(_between(parts[first], 0, pause))
-            parts[last] = parts[last].only(_between(parts[last], pause, np.inf))
-    order = sorted(range(len(parts)), key=lambda index: heights[index] if index in parents else -1)
-    return [(parts[index], order.index(parents[index]) if index in parents else None) for index in order]
+    heights = [max(_distance(part, points) for points in resting) for part in parts]
+    pause = _pause(parts[first], parts[last])
+    parts[first] = parts[first].only(_between(parts[first], 0, pause))
+    parts[last] = parts[last].only(_between(parts[last], pause, np.inf))
+    if min(len(part.tracks) for part in parts) < FEWEST_TRACKS:
+        return None
+    return (parts[::-1], True) if heights[1] < heights[0] else (parts, False)
 
 
 def _span(part: Group) -> tuple[int, int]:

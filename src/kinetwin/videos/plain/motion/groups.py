@@ -16,7 +16,6 @@ FITTING_PX, MOVING_PX = 1.3, 2.5  # misfits
 FEWEST_TRACKS = 10
 _MOST_GROUPS, _MOST_FAILURES, _SCRAP = 24, 14, 0.05  # a group with that share of the best one's sightings is a failure
 _NEIGHBOURS, _FEWEST_FELLOWS, _MOST_ROUNDS, _FITTED_TRACKS = 24, 5, 10, 100
-_FARTHEST_HINGE = 3  # times the size of its tracks
 _FARTHEST_PX = 60.0  # an excursion beyond which all are alike
 _HANDICAPS = {"revolute": 1.15, "prismatic": 1.0}  # a hinge far enough away imitates any slide
 
@@ -26,7 +25,6 @@ class Group:
     tracks: Tracks
     guess: Guess
     rival: Guess  # of the other type
-    margin: float  # 0 to 2: how much worse that fits
     parent_projection: Projection  # the parent, with the inverse depth around this group
 
     @property
@@ -45,7 +43,7 @@ class Group:
     def misfit_px(self) -> float:
         return float(np.median(self._landmarks.misfits))
 
-    @property
+    @cached_property
     def points(self) -> np.ndarray:
         """The better placed half."""
         return self._landmarks.points[self._landmarks.doubts <= np.median(self._landmarks.doubts)]
@@ -182,21 +180,13 @@ def _grown(pool: Tracks, members: np.ndarray, frame: int, parent_projection: Pro
     if len(members) < FEWEST_TRACKS:
         return None
 
-    # Each type gathers what it can, and they are judged on all that either has.
+    # Each type gathers what it can. The one that gathers more takes its tracks from the pool.
     guesses = best_of_each_type(pool[members], parent_projection, frame, guess)
     grown = [recruited(pool, members, one, parent_projection, len(pool)) for one in guesses.values()]
-    both = pool[np.union1d(grown[0][0], grown[1][0])]
-    weights = excursions_px(both, parent_projection)
-    costs = [
-        _cost(both, weights, one.projection(parent_projection)) * _handicap(pool[own], one, parent_projection)
-        for own, one in grown
-    ]
-    (members, guess), (_, rival) = grown if costs[0] < costs[1] else grown[::-1]
-    return (
-        Group(pool[members], guess, rival, 2 * (1 - min(costs) / max(costs)), parent_projection)
-        if len(members) >= FEWEST_TRACKS
-        else None
-    )
+    weights = excursions_px(pool, parent_projection) * pool.counts
+    grown.sort(key=lambda one: -weights[one[0]].sum() / _HANDICAPS[one[1].joint.type])
+    (members, guess), (_, rival) = grown
+    return Group(pool[members], guess, rival, parent_projection) if len(members) >= FEWEST_TRACKS else None
 
 
 def recruited(
@@ -213,23 +203,6 @@ def recruited(
         if sightings < 1.03 * before or not _FEWEST_FELLOWS < len(members) < enough:
             break
     return members, guess
-
-
-def _handicap(tracks: Tracks, guess: Guess, parent_projection: Projection) -> float:
-    """A hinge lies on its part."""
-    if guess.joint.type == "revolute" and len(tracks):
-        points = triangulated(tracks, guess.projection(parent_projection)).points
-        size = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0).max()
-        if np.quantile(distance_to_line(points, guess.joint.pivot, guess.joint.axis), 0.05) > _FARTHEST_HINGE * size:
-            return 2.0
-    return _HANDICAPS[guess.joint.type]
-
-
-def _cost(tracks: Tracks, weights: np.ndarray, projection: Projection) -> float:
-    """A sighting in a keyframe with no pose is as bad as one that does not fit."""
-    found, worst = triangulated(tracks, projection), 1.5 * FITTING_PX
-    costs = np.minimum(found.misfits, worst) ** 2 * found.counts + worst**2 * (tracks.counts - found.counts)
-    return 1 + float(weights @ costs)
 
 
 def excursions_px(tracks: Tracks, parent_projection: Projection) -> np.ndarray:
