@@ -132,7 +132,7 @@ def test_a_hinge_that_hardly_turns_is_uncertain_and_so_weak():
         seen = paths(mechanism.poses[1], rng.uniform(-0.3, 0.3, (48, 3))) + rng.normal(0, 0.002, (STATES, 48, 3))
         terms = [PointTrackTerm(1, Tracks.of([Keypoints(np.arange(48), own, np.full((48, 2), 0.002)) for own in seen]))]
         supports.append(with_uncertainty(mechanism, terms, JOINTS_ONLY, [np.zeros(3)]).links[0].support)
-    assert [one.is_weak for one in supports] == [False, True] and supports[0].axis_std_deg < 0.5
+    assert [one.weak_if_uncertain().is_weak for one in supports] == [False, True] and supports[0].axis_std_deg < 0.5
 
 
 @given(st.integers(0, 60))

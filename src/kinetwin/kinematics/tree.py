@@ -31,8 +31,10 @@ class Support(BaseModel):
     def with_deviations(self, axis_std_rad: float, pivot_std_m: float | None) -> "Support":
         axis_std_deg = float(f"{min(np.degrees(axis_std_rad), 90):.3g}")
         pivot_std_m = None if pivot_std_m is None else float(f"{pivot_std_m:.3g}")
-        known = self.model_copy(update={"axis_std_deg": axis_std_deg, "pivot_std_m": pivot_std_m})
-        return known.weakened("its axis is uncertain") if axis_std_deg > _WEAK_AXIS_STD_DEG else known
+        return self.model_copy(update={"axis_std_deg": axis_std_deg, "pivot_std_m": pivot_std_m})
+
+    def weak_if_uncertain(self) -> "Support":
+        return self.weakened("its axis is uncertain") if (self.axis_std_deg or 0) > _WEAK_AXIS_STD_DEG else self
 
     def weakened(self, reason: str) -> "Support":
         return self.model_copy(update={"is_weak": True, "doubts": (*self.doubts, reason)})

@@ -22,7 +22,7 @@ def aligned(photos: list[np.ndarray], before: list[np.ndarray | None] | None = N
         return np.reshape([one.pt for one in corners], (-1, 2)), np.asarray(descriptors)
 
     def transform(index: int) -> np.ndarray | None:
-        if _is_from_a_tripod(photos[0], photos[index]):
+        if index in unmoved:
             return np.eye(3)
         (own, descriptors), (theirs, wanted) = found[index], found[0]
         near = cv2.BFMatcher().knnMatch(descriptors, wanted, 2) if min(len(own), len(theirs)) > 1 else []
@@ -41,6 +41,9 @@ def aligned(photos: list[np.ndarray], before: list[np.ndarray | None] | None = N
         nudge = cv2.estimateAffinePartial2D(own[is_near], theirs[is_near], method=cv2.LMEDS)[0]
         return np.vstack([nudge, [0, 0, 1]]) @ known
 
+    unmoved = [0]
+    for reached in unmoved:  # a shut lid hides the first photo's edges, but not those of one in between
+        unmoved += [i for i, one in enumerate(photos) if i not in unmoved and _is_from_a_tripod(photos[reached], one)]
     found = parallel_map(features, photos)
     return parallel_map(transform, range(len(photos)))
 

@@ -6,8 +6,9 @@ from functools import cache, lru_cache
 import numpy as np
 
 from kinetwin.geometry.boxes import box_axes
+from kinetwin.geometry.neighbours import OrientedIndex
 from kinetwin.geometry.observation import AGREEING_COSINE
-from kinetwin.geometry.rigid import apply, invert, length
+from kinetwin.geometry.rigid import apply, invert, length, rotate
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.geometry.trajectories import paths
 from kinetwin.scans.change import Sides, compare
@@ -33,6 +34,8 @@ class Doubter:
     def __init__(self, pairs: dict[int, Sides], with_collisions: bool) -> None:
         self._pairs, self._with_collisions, self._first = pairs, with_collisions, pairs[1][0].own
         self.mount, self.seen_from = cache(self._mount), lru_cache(_KEPT_VIEWS)(self._seen_from)
+        self._core = cache(self._core_of)
+        self._index = cache(lambda part: OrientedIndex(self._core(part).points, self._core(part).normals))
         self._still_grain = Grain.under(pairs[1][0], np.eye(4), np.flatnonzero(pairs[1][0].still))
 
     def doubted(self, part: ScanPart) -> ScanPart:
@@ -87,16 +90,22 @@ class Doubter:
     def beside(self, part: ScanPart, other: ScanPart) -> Doubts:
         if not (part.link.travels * other.link.travels).any():  # they may yet be one joint, or a chain
             return {}
-        some, shares = part.sample, []
-        for state in 0, part.furthest_state:
+        some, shares = self._core(part), [0.0]
+        for state in (0, part.furthest_state) if len(some) and len(self._core(other)) else ():
             placed = some.moved(invert(other.poses[state]) @ part.poses[state])
-            shares.append(
-                np.mean(other.index.nearest(placed.points, placed.normals, part.spacing_m, AGREEING_COSINE) >= 0)
-            )
+            nearest = self._index(other).nearest(placed.points, placed.normals, part.spacing_m, AGREEING_COSINE)
+            shares.append(float(np.mean(nearest >= 0)))
         return {
             Doubt.SLIGHT: self._likeness_of_motion(part, other),
             Doubt.OVERLAPS: degree(float(max(shares)), _PLAIN_OVERLAP),
         }
+
+    def _core_of(self, part: ScanPart) -> Surfels:
+        """Return its leading surface that is seen twice. The rest may as well be a neighbour's."""
+        core = part.body[part.motion.is_leading(part.body.points, part.body.normals)]
+        for side, T in zip(self._pairs[part.furthest_state], part.poses[[0, part.furthest_state]], strict=True):
+            core = core[side.own.probe(apply(T, core.points), rotate(T, core.normals)).matched]
+        return core
 
     def _likeness_of_motion(self, part: ScanPart, other: ScanPart | None) -> float:
         """Return from 0 to 1, for how nearly the sensor's errors could account for the difference."""

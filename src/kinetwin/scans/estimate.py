@@ -96,6 +96,12 @@ def estimated(search: Search[ScanPart], pairs: list[Sides], rng: np.random.Gener
     first, links = pairs[0][0].own, judged_links(search)
     labellings = label_surfels(pairs, links)
     labels = [labellings[0][0], *(own[1] for own in labellings)]
+    for number, part in enumerate(search.parts, 1):
+        if np.sum(labels[0] == number) < FEWEST_SURFELS:  # smoothing can wipe out a small part
+            for state, observed in (0, first), (part.furthest_state, pairs[part.furthest_state - 1][1].own):
+                body = part.body.moved(part.poses[state])
+                found = observed.probe(body.points, body.normals, observed.spacing_m / 2)
+                labels[state][found.target[found.matched]] = number
 
     def surface(part: int) -> Pairs:
         return [

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from kinetwin.geometry.neighbours import OrientedIndex
 from kinetwin.geometry.rigid import apply, invert
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.links import Link
@@ -16,7 +15,7 @@ from kinetwin.scans.change import Side
 from kinetwin.structure.candidates import Candidate
 
 JUDGED_SURFELS = 500  # of a part
-_ON_TRACK = 3  # surfel spacings
+_ON_TRACK = 2  # surfel spacings
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,10 +30,6 @@ class ScanPart(Candidate):
     @property
     def motion(self) -> JointMotion:
         return self.link.at(self.link.travels[self.furthest_state])
-
-    @cached_property
-    def index(self) -> OrientedIndex:
-        return OrientedIndex(self.body.points, self.body.normals)
 
     @cached_property
     def _track(self) -> Sweep | None:

@@ -39,7 +39,7 @@ def refusals(search: Search[Part]) -> list[str]:
         if score.gain(score.fits[one], held) < price:
             reason = "the joints above explain its evidence as well"
         elif score.gain(score.believed(one, parts), held) < price:
-            reason = " and ".join(_reasons(score.doubts(one, parts))) or "it explains too little"
+            reason = next(iter(_reasons(score.doubts(one, parts))), "it explains too little")
         else:
             reason = "the joints are at their limit in number" if one.is_fitted else "no joint fits its motion"
         told.append(one)

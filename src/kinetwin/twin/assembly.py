@@ -61,7 +61,7 @@ def assemble(
                 origin=tuple(placed.pivot),
                 lower=0,
                 upper=values.max(),
-                support=link.support,
+                support=link.support.weak_if_uncertain(),
                 other_fit=_other_fit(link, T_model_first[link.parent], centres[part]),
             )
         )

@@ -12,7 +12,7 @@ from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.equations import Equations, Term
 
 _ZOOM_STD = 0.03  # of its logarithm, against errors of a pixel. Sightings are far from independent, so it is tight
-_EDGE_STD_RAD, _OFF_EDGE_RAD = np.radians(2), np.radians(12)
+_EDGE_STD_RAD, _OFF_EDGE_RAD = np.radians(1), np.radians(12)
 
 
 class _Prior:

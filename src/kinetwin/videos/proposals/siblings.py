@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def sibling_bases(
 def with_slides_parallel(
     mechanism: Mechanism, tracks: Sequence[Tracks], misfit: Callable[[int, np.ndarray], float]
 ) -> Mechanism:
-    """Each slide takes the median axis of those beside it, unless its tracks then fit worse.
+    """Each slide takes the median axis of those beside it, and their least deviation, unless its tracks then fit worse.
 
     `tracks` are per part, and `misfit` takes a part and its poses.
     """
@@ -54,5 +55,7 @@ def with_slides_parallel(
             joint = replace(link.joint, axis=rigid.unit(axis))
             poses = mechanism.poses[link.parent] @ joint.at_each(link.travels)
             if misfit(part, poses) <= _AS_WELL * misfit(part, mechanism.poses[part]):
-                links[part - 1] = replace(link, joint=joint)
+                known = [one.support.axis_std_deg for one in compress(mechanism.links, is_beside)]
+                least = {"axis_std_deg": min(filter(None, known), default=None)}
+                links[part - 1] = replace(link, joint=joint, support=link.support.model_copy(update=least))
     return replace(mechanism, links=links)

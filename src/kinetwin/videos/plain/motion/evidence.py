@@ -37,6 +37,7 @@ _SLIGHT_REACH, _SLIGHT_TURN_RAD = 0.03, 0.15  # the first is a share of the dept
 _FLEETING = 0.15  # of the video. A part stays when the hand goes
 _IN_STEP, _BOTH_MOVE = 0.9, 0.3  # a correlation, and a share of the greater part's travel
 _COVERED, _RIM = 0.5, 0.005  # a share of a part's sightings, and the margin of an outline in focal lengths
+_MOST_LINKS = 2  # that are tried in a chain, of the largest refused groups
 _OUTLINE_RAYS = 30  # per keyframe
 
 
@@ -82,7 +83,7 @@ class PlainEvidence(Evidence[PlainPart]):
         """Each type gathers what it can of the open tracks, some of which other groups may have taken first."""
         group, pool = candidate.group, self._moving[np.flatnonzero(is_open)]
         members = moving_with(pool, group.projection, group.parent_projection)
-        both = [group, replace(group, guess=group.rival, rival=group.guess)]
+        both = [group, group.of_other_type()]
         if len(members) > len(group.tracks):
             grown = [recruited(pool, members, one.guess, one.parent_projection, len(pool)) for one in both]
             both = [
@@ -101,7 +102,10 @@ class PlainEvidence(Evidence[PlainPart]):
                 whole = spliced(whole, other.group) or whole
         if whole is not part.group:
             yield self._like(part, whole, None)
-        for other in others:
+        # A link may so far be refused as an echo of the one that it carries.
+        taken = {one.origin for one in (part, *others)}
+        refused = [one for one in self.proposals if one.origin not in taken and not one.doubts[Doubt.ON_A_PERSON]]
+        for other in [*others, *refused[:_MOST_LINKS]]:
             if other not in part.ancestors and part not in other.ancestors:
                 yield from self._chained(part, other)
 
@@ -127,7 +131,8 @@ class PlainEvidence(Evidence[PlainPart]):
 
     def _like(self, part: PlainPart, group: Group, parent: PlainPart | None) -> PlainPart:
         """Return a fitted part with other tracks and values, and another parent."""
-        rival = part.rival and replace(self._part(part.rival.group, parent), origin=part.origin)
+        other = part.rival.group if part.rival else part.group.of_other_type()
+        rival = replace(self._part(other, parent), origin=part.origin)
         return replace(self._part(group, parent), origin=part.origin, is_fitted=True, rival=rival)
 
     def _part(self, group: Group, parent: PlainPart | None = None) -> PlainPart:

@@ -65,6 +65,9 @@ class Group:
         kept = np.flatnonzero(tracks.counts >= FEWEST_SIGHTINGS)
         return replace(self, tracks=tracks[kept], guess=replace(self.guess, travels=travels))
 
+    def of_other_type(self) -> "Group":
+        return replace(self, guess=self.rival, rival=self.guess)
+
     def held(self) -> "Group":
         return replace(self, guess=replace(self.guess, travels=filled(self.guess.travels)))
 
