@@ -234,8 +234,6 @@ def test_a_photos_viewpoint_is_found_from_the_object(laptop):
 def test_a_photo_that_hides_most_edges_of_the_first_is_lined_up_through_another():
     shut = np.zeros((200, 200, 4), np.uint8)
     shut[100:180, 20:180] = 200, 200, 200, 255
-    ajar, wide = shut.copy(), shut.copy()
-    ajar[80:100, 20:180] = 90, 90, 90, 255
-    wide[:170] = np.where(np.arange(200)[:, None] % 4 < 2, (0, 0, 0, 255), (255, 255, 255, 255))
-    ajar[:40] = wide[:40]
+    ajar, wide = shut.copy(), np.zeros_like(shut)
+    wide[10:50:4, 20:180] = ajar[10:50:4, 20:180] = 90, 90, 90, 255
     assert all(np.array_equal(T, np.eye(3)) for T in aligned([wide, shut, ajar]))

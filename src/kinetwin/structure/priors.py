@@ -30,6 +30,7 @@ class Doubt(Enum):
     TELESCOPED = 0.9, "it slides the same way as its parent, as any neighbouring drawer would"
     OTHER_MARKINGS = 0.9, "the markings differ where it lands"
     ON_A_PERSON = 0.95, "it has the colour of skin, or reaches in from the border"
+    FEW_TRACKS = 0.8, "so few tracks follow it that they may fit by chance"
     FLEETING = 0.9, "it is seen only briefly"
     SLIGHT = 0.95, "it hardly moves against another body"
     ECHO = 0.7, "it keeps time with a larger part, as a shadow or a reflection does"

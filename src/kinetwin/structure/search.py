@@ -21,7 +21,7 @@ _MOST_VARIED = 6 * MOST_JOINTS  # parts whose variants are tried, so that the se
 
 class Search(Generic[Part]):
     def __init__(self, evidence: Evidence[Part], most_joints: int | None = None) -> None:
-        self.evidence, self.score, self._most_joints = evidence, Score(evidence), most_joints or MOST_JOINTS
+        self.evidence, self.score, self.most_joints = evidence, Score(evidence), most_joints or MOST_JOINTS
         self.parts: list[Part] = []  # parents before children
         self.candidates: list[Part] = []  # all that were offered or made
         self._spent: set[Part] = set()  # rough ones that have been fitted
@@ -102,10 +102,10 @@ class Search(Generic[Part]):
         while others := [one for one in parts if one not in kept]:
             scores = {one: self.score([part for part in parts if part is not one]) for one in others}
             idlest = min(scores, key=lambda one: scores[one])
-            if scores[idlest] >= self.score(parts) and len(parts) <= self._most_joints:
+            if scores[idlest] >= self.score(parts) and len(parts) <= self.most_joints:
                 break
             parts.remove(idlest)
-        return parts if len(parts) <= self._most_joints else self.parts
+        return parts if len(parts) <= self.most_joints else self.parts
 
     def _rejoined(self, parts: Sequence[Part], heir: Part) -> list[Part]:
         """Return the parts with the heir carrying those whose parent has gone."""

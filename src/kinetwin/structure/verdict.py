@@ -40,8 +40,10 @@ def refusals(search: Search[Part]) -> list[str]:
             reason = "the joints above explain its evidence as well"
         elif score.gain(score.believed(one, parts), held) < price:
             reason = next(iter(_reasons(score.doubts(one, parts))), "it explains too little")
+        elif len(parts) == search.most_joints:
+            reason = "no more joints are allowed"
         else:
-            reason = "the joints are at their limit in number" if one.is_fitted else "no joint fits its motion"
+            reason = "another reading of it scores better" if one.is_fitted else "no joint that fits it pays its price"
         told.append(one)
         sentences.append(f"{_described(one.link)}: {reason}.")
     return list(dict.fromkeys(sentences))[:_MOST_REFUSALS]

@@ -7,6 +7,7 @@ fits no single joint, but each bout of its motion does, and the tracks nearest t
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses
@@ -21,8 +22,11 @@ _INNER_SHARE = 0.15
 
 def inner_links(basis: Basis, T_camera_base: np.ndarray) -> Iterator[Basis]:
     bouts, T_base_body = bouts_of(basis, T_camera_base), inverses(T_camera_base) @ basis.poses
-    for bout in bouts if len(bouts) > 1 else ():
-        frames, poses = np.flatnonzero(bout), only_in(bout, basis.poses)
+    if len(bouts) < 2:
+        return
+    nearest = np.argmin([distance_transform_edt(~bout) for bout in bouts], axis=0)
+    for number, bout in enumerate(bouts):
+        frames, poses = np.flatnonzero(bout), only_in(nearest == number, basis.poses)  # on into the rests
         found = landmarks(basis.tracks, poses)
         seen = np.flatnonzero(found.counts >= FEWEST_SIGHTINGS)
         if _INNER_SHARE * len(seen) >= FEWEST_TRACKS:

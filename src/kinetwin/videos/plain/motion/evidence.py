@@ -34,10 +34,11 @@ _SKIN_WEIGHT = 0.3
 _FEWEST_PER_FRAME = 5  # tracks. A last few slip onto whatever hides the part, and would take its value along
 _HINGE_SLACK = 3  # times the size of a part's tracks, which may all be on its handle
 _SLIGHT_REACH, _SLIGHT_TURN_RAD = 0.03, 0.15  # the first is a share of the depth
-_FLEETING = 0.15  # of the video. A part stays when the hand goes
+_FEW_TRACKS = 17
+_FLEETING = 0.13  # of the video. A part stays when the hand goes
 _IN_STEP, _BOTH_MOVE = 0.9, 0.3  # a correlation, and a share of the greater part's travel
 _COVERED, _RIM = 0.5, 0.005  # a share of a part's sightings, and the margin of an outline in focal lengths
-_MOST_LINKS = 2  # that are tried in a chain, of the largest refused groups
+_MOST_LINKS, _RIGID_LINK_PX = 2, 0.6  # refused groups that are tried in a chain, and their greatest misfit
 _OUTLINE_RAYS = 30  # per keyframe
 
 
@@ -105,7 +106,7 @@ class PlainEvidence(Evidence[PlainPart]):
         # A link may so far be refused as an echo of the one that it carries.
         taken = {one.origin for one in (part, *others)}
         refused = [one for one in self.proposals if one.origin not in taken and not one.doubts[Doubt.ON_A_PERSON]]
-        for other in [*others, *refused[:_MOST_LINKS]]:
+        for other in [*others, *(one for one in refused[:_MOST_LINKS] if one.group.misfit_px < _RIGID_LINK_PX)]:
             if other not in part.ancestors and part not in other.ancestors:
                 yield from self._chained(part, other)
 
@@ -145,6 +146,7 @@ class PlainEvidence(Evidence[PlainPart]):
         doubts = Mount(points, _HINGE_SLACK * size).doubts(joint, points) | {
             Doubt.ON_A_PERSON: float(is_person),
             Doubt.SLIGHT: 1 - degree(min(group.reach / _SLIGHT_REACH, turn), 1),
+            Doubt.FEW_TRACKS: 1 - degree(len(group.tracks), _FEW_TRACKS),
             Doubt.FLEETING: 1 - degree(np.isfinite(group.guess.travels).mean(), _FLEETING),
         }
         link, T_camera_parent = Link(0, joint, travels), parent.poses if parent else self._cameras.poses
