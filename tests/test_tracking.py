@@ -129,7 +129,7 @@ def test_two_bouts_are_one_part_only_if_the_same_tracks_move_in_both(lasts, coun
 @pytest.mark.parametrize("is_fanned", [False, True])
 def test_a_slide_takes_the_axis_of_a_better_seen_sibling_unless_its_tracks_say_otherwise(is_fanned):
     rng, axes = np.random.default_rng(0), np.array([[1.0, 0, 0], rigid.unit(np.array([-1, 0.08, 0]))])
-    links = [Link(0, JointMotion("prismatic", axis, np.zeros(3), 0), np.linspace(0, 0.3, 10), None) for axis in axes]
+    links = [Link(0, JointMotion("prismatic", axis, np.zeros(3), 0), np.linspace(0, 0.3, 10)) for axis in axes]
     mechanism = Mechanism(orbit(10), links)
     truth = (
         mechanism
@@ -159,7 +159,7 @@ def test_the_base_keeps_no_copy_of_a_door_at_rest_but_the_rim_just_behind_it():
     rim = replace(rim, vertices=rim.vertices * [1, 1, 0.25])
     hinge = JointMotion("revolute", np.array([0.0, 0, -1]), np.zeros(3), 0.0)
     camera = Camera(200, 200, 300, 300, 100, 100, rigid.look_at(np.array([1.5, 0.3, 0.3]), np.array([0, 0.2, 0.2])))
-    link = Link(0, hinge, np.array([0, 0, 1.5, 1.5]), None)
+    link = Link(0, hinge, np.array([0, 0, 1.5, 1.5]))
     views = dict(enumerate(draw(Mesh.joined([wall, rim, door.moved(T)]), camera) for T in hinge.at_each(link.travels)))
     mechanism = Mechanism(np.array([rigid.invert(camera.T_world_camera)] * 4), [link])
     part_maps = PartMaps(mechanism, views, {frame: np.where(view.keep, 0, -2) for frame, view in views.items()})

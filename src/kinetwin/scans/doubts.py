@@ -15,7 +15,8 @@ from kinetwin.scans.change import Sides, compare
 from kinetwin.scans.collisions import swept_share
 from kinetwin.scans.landing import Grain
 from kinetwin.scans.parts import JUDGED_SURFELS, ScanPart
-from kinetwin.structure.priors import Doubt, Doubts, Mount, degree
+from kinetwin.structure.mount import Mount
+from kinetwin.structure.priors import Doubt, Doubts, degree
 
 _MOUNT_SLACK = 4  # surfel spacings
 _KEPT_VIEWS = 16  # pairs of states as a parent sees them, each as large as a scan
@@ -34,8 +35,7 @@ class Doubter:
     def __init__(self, pairs: dict[int, Sides], with_collisions: bool) -> None:
         self._pairs, self._with_collisions, self._first = pairs, with_collisions, pairs[1][0].own
         self.mount, self.seen_from = cache(self._mount), lru_cache(_KEPT_VIEWS)(self._seen_from)
-        self._core = cache(self._core_of)
-        self._index = cache(lambda part: OrientedIndex(self._core(part).points, self._core(part).normals))
+        self._core, self._index = cache(self._core_of), cache(self._index_of)
         self._still_grain = Grain.under(pairs[1][0], np.eye(4), np.flatnonzero(pairs[1][0].still))
 
     def doubted(self, part: ScanPart) -> ScanPart:
@@ -90,15 +90,24 @@ class Doubter:
     def beside(self, part: ScanPart, other: ScanPart) -> Doubts:
         if not (part.link.travels * other.link.travels).any():  # they may yet be one joint, or a chain
             return {}
-        some, shares = self._core(part), [0.0]
-        for state in (0, part.furthest_state) if len(some) and len(self._core(other)) else ():
+        # Neighbours may lie back to back or share sides, so their cores are compared. A one-sided part has none.
+        is_whole = part in other.ancestors or other in part.ancestors or other.is_one_sided
+        some, theirs = (part.sample, other.body) if is_whole else (self._core(part), self._core(other))
+        shares = [0.0]
+        for state in (0, part.furthest_state) if len(some) and len(theirs) else ():
             placed = some.moved(invert(other.poses[state]) @ part.poses[state])
-            nearest = self._index(other).nearest(placed.points, placed.normals, part.spacing_m, AGREEING_COSINE)
+            nearest = self._index(other, is_whole).nearest(
+                placed.points, placed.normals, part.spacing_m, AGREEING_COSINE
+            )
             shares.append(float(np.mean(nearest >= 0)))
         return {
             Doubt.SLIGHT: self._likeness_of_motion(part, other),
             Doubt.OVERLAPS: degree(float(max(shares)), _PLAIN_OVERLAP),
         }
+
+    def _index_of(self, part: ScanPart, is_whole: bool) -> OrientedIndex:
+        surface = part.body if is_whole else self._core(part)
+        return OrientedIndex(surface.points, surface.normals)
 
     def _core_of(self, part: ScanPart) -> Surfels:
         """Return its leading surface that is seen twice. The rest may as well be a neighbour's."""

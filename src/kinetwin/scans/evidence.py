@@ -19,9 +19,10 @@ from kinetwin.scans.landing import explained
 from kinetwin.scans.panels import turned_over
 from kinetwin.scans.parts import ScanPart, is_rest
 from kinetwin.structure.candidates import Evidence
-from kinetwin.structure.priors import EDGE_SLACK_RAD, Doubt, Doubts
+from kinetwin.structure.mount import EDGE_SLACK_RAD
+from kinetwin.structure.priors import Doubt, Doubts
 
-_DOUBTFUL_HINGE = 0.1  # the degree to which it is in the air
+_FAINT = 0.1  # the degree of a doubt
 _SURFELS_PER_BLOCK, _MOST_BLOCKS = 10, 700  # the weight of a block, and of all that moved
 
 
@@ -63,7 +64,7 @@ class ScanEvidence(Evidence[ScanPart]):
     def hung(self, candidate: ScanPart) -> ScanPart | None:
         parent, state, mount = candidate.parent, candidate.furthest_state, self.doubter.mount(candidate.parent)
         points = candidate.sample.points
-        if parent and mount.gap_m(points) > 2 * mount.slack_m:
+        if parent and (candidate.is_one_sided or mount.gap_m(points) > 2 * mount.slack_m):
             return None
         T = (invert(parent.poses[state]) if parent else np.eye(4)) @ candidate.poses[state]
         motion = nearest_joint_motion("revolute" if angle_of(T) > EDGE_SLACK_RAD else "prismatic", T, points.mean(0))
@@ -94,7 +95,7 @@ class ScanEvidence(Evidence[ScanPart]):
         return [part, *self._turned_over(part)]
 
     def _turned_over(self, part: ScanPart) -> Iterator[ScanPart]:
-        is_in_the_air = part.doubts.get(Doubt.HINGE_IN_THE_AIR, 0) > _DOUBTFUL_HINGE
+        is_in_the_air = not part.parent and part.doubts.get(Doubt.HINGE_IN_THE_AIR, 0) > _FAINT
         for motion in turned_over(part.motion, part.body, self._spacing_m) if is_in_the_air else ():
             link = Link(0, motion, part.link.travels * motion.travel / part.motion.travel)
             yield self.doubter.doubted(replace(part, origin=object()).on(link, part.parent))

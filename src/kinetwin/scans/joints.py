@@ -17,7 +17,8 @@ from kinetwin.solver.adjustment import adjust
 from kinetwin.solver.equations import Term
 from kinetwin.solver.terms.priors import AlongEdges
 from kinetwin.solver.terms.surfels import SurfelTerm
-from kinetwin.structure.priors import Mount, plausibility
+from kinetwin.structure.mount import Mount
+from kinetwin.structure.priors import plausibility
 
 Pairs = Sequence[Sequence[SurfacePair]]  # per state: a part's surface in the first and in that one, if it moved
 

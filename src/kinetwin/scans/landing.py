@@ -11,6 +11,7 @@ from kinetwin.scans.change import Side
 
 STILL_FIT, UNCONFIRMED_FIT, _CONTRADICTED_FIT = 0.2, 0.6, -2.0  # of a surfel, where a perfect match has 1
 _GRAIN_SURFELS, _GRAIN_SLACK = 1000, 1.2  # the second is in surfel spacings
+_GRAIN_SHARES = 0.2, 0.65  # of the correlation on still surface: by chance, and on a part
 _RELIABLE_GRAIN, _PLAIN_GRAIN = 0.5, 0.6  # its correlation on still surface, and its strength
 
 
@@ -78,7 +79,7 @@ class Grain:
         if still.correlation <= 0:
             return 0.0
         shares = (
-            1 - 1.5 * self.correlation / still.correlation,
+            np.interp(self.correlation / still.correlation, _GRAIN_SHARES, (1, 0)),
             (self.strength / max(still.strength, _PLAIN_GRAIN)) ** 2,
         )
         return float(np.clip([*shares, still.correlation / _RELIABLE_GRAIN], 0, 1).prod())

@@ -13,6 +13,7 @@ from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.sweep import Sweep
 from kinetwin.scans.change import Side
 from kinetwin.structure.candidates import Candidate
+from kinetwin.structure.priors import Doubt
 
 JUDGED_SURFELS = 500  # of a part
 _ON_TRACK = 2  # surfel spacings
@@ -45,6 +46,11 @@ class ScanPart(Candidate):
     @property
     def sample(self) -> Surfels:
         return self.body[np.arange(0, len(self.body), 1 + len(self.body) // JUDGED_SURFELS)]
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether hardly any of it is seen in two states, so that its thickness and its hinge's place are assumed."""
+        return self.doubts.get(Doubt.ONE_SIDED, 0) > 1 / 2
 
     def rests(self, state: int) -> bool:
         return is_rest(self.poses[state])

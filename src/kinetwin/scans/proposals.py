@@ -12,7 +12,8 @@ from kinetwin.kinematics.fitting import SurfacePair, fit, narrowing
 from kinetwin.kinematics.motion import FreeMotion, JointMotion, JointType, nearest_joint_motion
 from kinetwin.scans.pieces import Piece
 from kinetwin.scans.voting import propose_turns
-from kinetwin.structure.priors import Mount, plausibility
+from kinetwin.structure.mount import Mount
+from kinetwin.structure.priors import plausibility
 
 _TURNS_PER_AXIS = 10
 _REFINED_TURNS, _REFINED_SLIDES = 5, 3

@@ -29,6 +29,7 @@ class Score(Generic[Part]):
     def __init__(self, evidence: Evidence[Part]) -> None:
         self._evidence, self._doubts_beside = evidence, cache(evidence.doubts_beside)
         self.fits: dict[Part, np.ndarray] = {}
+        self._whole: dict[Part, np.ndarray] = {}  # the fits, with those that its ancestors have too
         self._alone: dict[Part, float] = {}
 
     def __call__(self, parts: Sequence[Part]) -> float:
@@ -37,10 +38,12 @@ class Score(Generic[Part]):
     def measure(self, candidates: Iterable[Part], like: Part | None = None) -> None:
         """Find how the blocks fit on new candidates. If they move `like` another, that is known."""
         new = [one for one in candidates if one not in self.fits]
-        found = [self.fits[like]] * len(new) if like else parallel_map(self._evidence.fits, new)
+        found = [self._whole[like]] * len(new) if like else parallel_map(self._evidence.fits, new)
         for one, fits in zip(new, found, strict=True):
             known = np.max([self._evidence.base_fits, *(self.fits[above] for above in one.ancestors)], axis=0)
-            self.fits[one], self._alone[one] = fits, self.gain(fits, known)
+            self._whole[one], self._alone[one] = fits, self.gain(fits, known)
+            # Or a child could take its parent's evidence, only by having fewer doubts.
+            self.fits[one] = np.where(fits > known, fits, 0) if one.parent else fits
 
     def held(self, parts: Sequence[Part]) -> np.ndarray:
         """Return each block's fit on the body that explains it best."""

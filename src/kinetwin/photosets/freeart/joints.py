@@ -13,7 +13,7 @@ from kinetwin.kinematics.motion import OTHER_TYPE, JointMotion, JointType, neare
 from kinetwin.solver.adjustment import adjust
 from kinetwin.solver.terms.point_tracks import PointTrackTerm
 from kinetwin.structure.candidates import Candidate, Evidence
-from kinetwin.structure.priors import Mount
+from kinetwin.structure.mount import Mount
 from kinetwin.structure.search import Search
 from kinetwin.structure.verdict import judged_links
 from kinetwin.tracking.tracks import Tracks

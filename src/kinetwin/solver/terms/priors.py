@@ -12,7 +12,7 @@ from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.equations import Equations, Term
 
 _ZOOM_STD = 0.03  # of its logarithm, against errors of a pixel. Sightings are far from independent, so it is tight
-_EDGE_STD_RAD, _OFF_EDGE_RAD = np.radians(1), np.radians(12)
+_EDGE_STD_RAD, _OFF_EDGE_RAD = {"revolute": np.radians(2), "prismatic": np.radians(1)}, np.radians(12)
 
 
 class _Prior:
@@ -90,7 +90,7 @@ class AlongEdges(_Prior):
             if edges is not None:
                 axis = link.joint.axis
                 tilt = frame_around(axis)[:2] @ np.cross(max((*edges, *-edges), key=axis.dot), axis)
-                stiffness = weight / _EDGE_STD_RAD**2 / (1 + (tilt @ tilt / _OFF_EDGE_RAD**2) ** 2)
+                stiffness = weight / _EDGE_STD_RAD[link.joint.type] ** 2 / (1 + (tilt @ tilt / _OFF_EDGE_RAD**2) ** 2)
                 equations.add(own[:2], np.full(2, stiffness), stiffness * tilt)
 
 

@@ -12,7 +12,8 @@ from kinetwin.geometry.views import spread_over
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.terms.point_tracks import is_known, landmarks, only_in
 from kinetwin.structure.candidates import Evidence
-from kinetwin.structure.priors import Doubt, Mount, degree, plausibility
+from kinetwin.structure.mount import Mount
+from kinetwin.structure.priors import Doubt, degree, plausibility
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.following import followed

@@ -11,7 +11,8 @@ from kinetwin.kinematics.links import Link
 from kinetwin.solver.terms.point_tracks import only_in
 from kinetwin.solver.terms.reprojection import Projection, triangulated
 from kinetwin.structure.candidates import Candidate, Evidence
-from kinetwin.structure.priors import Doubt, Doubts, Mount, degree
+from kinetwin.structure.mount import Mount
+from kinetwin.structure.priors import Doubt, Doubts, degree
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.plain.motion.chains import in_turn
 from kinetwin.videos.plain.motion.groups import (
