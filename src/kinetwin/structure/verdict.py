@@ -15,7 +15,7 @@ _NEARLY_AS_WELL = 0.025  # of a part's gain
 _LEAST_WORTH = 1.75  # times its price
 _LEAST_BELIEF = 0.4  # its blocks' mean fit, times its plausibility
 _SAME_AXIS_COSINE, _SAME_TRAVEL = np.cos(np.radians(10)), 0.15  # the second is a share of the travel
-_WORTH_TELLING, _MOST_REFUSALS = 0.15, 8  # the first is a share of the evidence that a doubt takes
+_WORTH_TELLING, _MOST_REFUSALS = 0.15, 5  # the first is a share of the evidence that a doubt takes
 
 
 def judged_links(search: Search[Part]) -> list[Link]:

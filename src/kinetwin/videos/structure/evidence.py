@@ -165,7 +165,10 @@ class DepthEvidence(Evidence[TrackedPart]):
         ends = link.joint.at_each(np.array([np.nanmin(link.travels), np.nanmax(link.travels)]))
         gap_m = min(mount.gap_m(points[::10] @ T[:3, :3].T + T[:3, 3]) for T in ends)
         slack_m = _UNSEEN_SHARE * np.ptp(points, axis=0).max()
-        doubts = mount.doubts(link.joint, points, _edges_of(part.spots), slack_m) | {
+        edges = _edges_of(part.spots)
+        if edges is not None and part.parent:  # a chain's joints are often parallel
+            edges = np.vstack([edges, part.parent.link.joint.axis])
+        doubts = mount.doubts(link.joint, points, edges, slack_m) | {
             Doubt.DETACHED: degree(gap_m, mount.slack_m + slack_m),
             Doubt.SLIGHT: 1 - degree(reach_m(link, points), _SLIGHT * self._depths.tolerance_m),
         }
