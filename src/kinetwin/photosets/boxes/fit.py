@@ -45,7 +45,7 @@ def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
         photos.append(warped(photo, T, album.photos[0]))
     log.info("Finding the object's axes")
     segments = parallel_map(line_segments, photos)
-    camera, axes, deviations_rad = find_axes(np.concatenate(segments), *photos[0].shape[1::-1])
+    camera, axes = find_axes(np.concatenate(segments), *photos[0].shape[1::-1])
 
     log.info("Fitting joints")
     changes = Changes.of(photos, camera, album.has_backgrounds)
@@ -64,6 +64,5 @@ def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
     base = body_mesh(box, part, cv2.resize(outline, (fine.width, fine.height)), fine, up)
     moving = part_mesh(part, body.box, masks, camera, up).moved(part.joint.at_each(part.values)[0])
     assert judged.rival
-    support = judged.support.with_deviations(deviations_rad[np.abs(axes @ part.joint.axis).argmax()], None)
-    link = Link(0, part.joint, part.values - part.values[0], support)
+    link = Link(0, part.joint, part.values - part.values[0], judged.support)
     return Boxes([base, moving], [link.with_rival(judged.rival.joint, judged.rival.travels)], axes, camera, photos)

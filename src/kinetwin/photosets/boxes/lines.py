@@ -14,15 +14,11 @@ from kinetwin.geometry.views import Camera
 USUAL_FOCAL, _FOCAL_SLACK = 1.1, 0.4  # of the longer side, and of its logarithm
 _USUAL_PITCH_RAD, _PITCH_SLACK_RAD, _ROLL_SLACK_RAD = 0.45, 0.35, 0.08
 _PRIOR_WORTH = 0.01  # as a share of the edges' length
-_RESAMPLINGS, _CELL = 10, 0.1  # the second is a share of the picture's longer side
 _SHORTEST, _MOST_SEGMENTS, _STARTS = 0.025, 400, 6  # the first is a share of the object's size
 
 
-def find_axes(segments: np.ndarray, width: int, height: int) -> tuple[Camera, np.ndarray, np.ndarray]:
-    """Return the lens; in its frame the rows of a rotation, of which the last is up; and each row's deviation.
-
-    The deviations, in radians, are a bootstrap's over the cells of a grid, since neighbouring edges err alike.
-    """
+def find_axes(segments: np.ndarray, width: int, height: int) -> tuple[Camera, np.ndarray]:
+    """The lens, and in its frame the rows of a rotation, of which the last is up."""
     side = max(width, height)
     lengths = rigid.length(segments[:, 1] - segments[:, 0])
     longest = np.argsort(-lengths, kind="stable")[:_MOST_SEGMENTS]
@@ -30,7 +26,7 @@ def find_axes(segments: np.ndarray, width: int, height: int) -> tuple[Camera, np
     across = rigid.unit(segments[longest, 1] - segments[longest, 0])[:, ::-1] * [1, -1]
     weights = lengths[longest] / max(lengths[longest].sum(), 1)
 
-    def costs(views: np.ndarray, slack_rad: float, weights: np.ndarray = weights) -> np.ndarray:
+    def costs(views: np.ndarray, slack_rad: float) -> np.ndarray:
         """For (N, 4) rows of heading, pitch, roll and the logarithm of the zoom."""
         axes = _axes(views)
         towards = (USUAL_FOCAL * np.exp(views[:, 3, None, None]) * axes[..., :2])[:, :, None]
@@ -39,11 +35,11 @@ def find_axes(segments: np.ndarray, width: int, height: int) -> tuple[Camera, np
         odd = (views[:, 1:] - [_USUAL_PITCH_RAD, 0, 0]) / [_PITCH_SLACK_RAD, _ROLL_SLACK_RAD, _FOCAL_SLACK]
         return np.asarray(_PRIOR_WORTH * rigid.dot(odd, odd) - (1 / (1 + sines / slack_rad**2)) @ weights)
 
-    def settled(view: np.ndarray, own: np.ndarray = weights) -> np.ndarray:
+    def settled(view: np.ndarray) -> np.ndarray:
         for slack_rad in 0.03, 0.01:
             simplex = view + 2 * slack_rad * np.vstack([np.zeros(4), np.diag([1, 1, 1, 4])])
             options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-5}
-            view = minimize(lambda x, s: costs(x[None], s, own)[0], view, slack_rad, "Nelder-Mead", options=options).x
+            view = minimize(lambda x, s: costs(x[None], s)[0], view, slack_rad, "Nelder-Mead", options=options).x
         return view
 
     grid = np.array([*product(np.arange(0, 1.57, 0.06), np.arange(-0.1, 1.1, 0.08), (-0.08, 0, 0.08), (-0.4, 0, 0.4))])
@@ -51,11 +47,7 @@ def find_axes(segments: np.ndarray, width: int, height: int) -> tuple[Camera, np
     views = np.array([settled(view) for view in grid[np.argsort(rough)[: 4 * _STARTS : 4]]])
     best = views[costs(views, 0.01).argmin()]
     focal = USUAL_FOCAL * side * np.exp(best[3])
-    cells = np.unique(np.floor(middles / _CELL), axis=0, return_inverse=True)[1]
-    draws = np.random.default_rng(0).exponential(size=(_RESAMPLINGS, len(cells)))[:, cells]
-    axes, *others = _axes(np.array([best, *(settled(best, weights * draw) for draw in draws)]))
-    deviations_rad = np.sqrt(np.mean(np.square(np.subtract(others, axes)).sum(2), axis=0))
-    return Camera(width, height, focal, focal, width / 2, height / 2, np.eye(4)), axes, deviations_rad
+    return Camera(width, height, focal, focal, width / 2, height / 2, np.eye(4)), _axes(best[None])[0]
 
 
 def _axes(views: np.ndarray) -> np.ndarray:
