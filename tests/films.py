@@ -18,7 +18,7 @@ from kinetwin.synthetic.filming import all_mottled, mottled
 from kinetwin.synthetic.joinery import box, rod
 from kinetwin.twin import finishing
 
-FAST = kinetwin.VideoSettings(fast=True)
+FAST = kinetwin.VideoSettings(fast=True, without="masks")
 SKIN = 0.9, 0.55, 0.4
 
 

@@ -1,3 +1,4 @@
+import logging
 import re
 import shlex
 import signal
@@ -7,9 +8,11 @@ from importlib import import_module
 
 import pytest
 
+import kinetwin
 from kinetwin import load_twin
 from kinetwin.cli import main
 from kinetwin.errors import InputError, needs_extra
+from kinetwin.progress import counted
 
 
 def test_scan_reports_progress_then_a_table(small_scans, tmp_path, capsys):
@@ -69,3 +72,19 @@ def test_importing_every_name_needs_no_extra():
     subprocess.run(
         [sys.executable, "-c", "import sys; sys.modules['mujoco'] = None; from kinetwin import *"], check=True
     )
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_stages_are_bars_on_a_terminal_and_plain_lines_elsewhere(is_terminal, monkeypatch, capsys, tmp_path):
+    def reconstruct(*_):
+        logging.getLogger("kinetwin.stage").info("Reading [red]a.mp4")
+        assert list(counted("abc")) == ["a", "b", "c"]
+        logging.getLogger("kinetwin.stage").warning("It has a gap")
+        raise InputError("No more")
+
+    monkeypatch.setattr(kinetwin, "video", reconstruct)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    assert main(["video", "a.mp4", "-o", str(tmp_path / "twin")]) == 2
+    shown = capsys.readouterr().err
+    assert "Reading [red]a.mp4" in shown and "It has a gap" in shown and shown.endswith("kinetwin: No more\n")
+    assert ("━" in shown) == is_terminal and "of 3" not in shown

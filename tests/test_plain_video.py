@@ -13,7 +13,7 @@ from kinetwin.cli import main
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.trajectories import at_rest, paths
-from kinetwin.geometry.views import Camera, View
+from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
@@ -27,15 +27,10 @@ from kinetwin.tracking.tracks import Keypoints, Tracks
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.motion.solution import Solution, solve
+from kinetwin.videos.plain.people import People
 from kinetwin.videos.plain.pipeline import _estimate
 from kinetwin.videos.plain.shape.boxes import assumed_shapes
 from kinetwin.videos.plain.shape.outlines import edged
-from kinetwin.videos.plain.skin import is_skin, without_arms
-
-
-def test_skin_of_any_shade_is_told_from_wood_and_red_paint():
-    assert is_skin(np.array([[235, 190, 170], [200, 140, 110], [110, 72, 55]])).all()
-    assert not is_skin(np.array([[170, 115, 50], [200, 30, 35], [150, 150, 150]])).any()
 
 
 def chest(rng):
@@ -119,6 +114,11 @@ def test_a_still_camera_gives_the_hinge_and_says_what_is_assumed(tmp_path, capsy
     assert "shape" in json.loads((tmp_path / "twin/twin.json").read_text())["assumed"]
 
 
+def alone(pictures):
+    clip = Clip("", pictures, np.arange(len(pictures)), len(pictures), (320, 320), None)
+    return People(clip, np.zeros((len(pictures), 32, 32), bool))
+
+
 def test_assumed_boxes_fit_a_lid_beyond_its_tracks_and_the_base_that_it_shuts_on():
     truth = staged(objects.laptop, eased(0.8, 0.02, frames=12))
     views, (joint,) = filmed(truth, room=True, moves_camera=False), truth.joints
@@ -128,7 +128,9 @@ def test_assumed_boxes_fit_a_lid_beyond_its_tracks_and_the_base_that_it_shuts_on
     points = rigid.apply(T, wanted["lid"].vertices[np.abs(wanted["lid"].vertices[:, 1]) < 0.11])
     camera = views[0].at(np.eye(4)).camera.resized(320, 320)
     for found, true in zip(
-        assumed_shapes(mechanism, [points], [view.detail for view in views], camera), wanted.values(), strict=True
+        assumed_shapes(mechanism, [points], alone([view.detail for view in views]), camera),
+        wanted.values(),
+        strict=True,
     ):
         corners = rigid.apply(rigid.invert(T), found.vertices)
         for end in np.min, np.max:
@@ -144,7 +146,7 @@ def test_a_thick_lid_with_tracks_on_its_top_alone_is_level_and_stays_on_its_base
     T = rigid.invert(camera.T_world_camera)
     mechanism, top = Mechanism(at_rest(12), [Link(0, hinge.moved(T), travels, None)]), true[1].vertices[:, 2] > 0.169
     shapes = assumed_shapes(
-        mechanism, [rigid.apply(T, true[1].vertices[top])], pictures, replace(camera, T_world_camera=np.eye(4))
+        mechanism, [rigid.apply(T, true[1].vertices[top])], alone(pictures), replace(camera, T_world_camera=np.eye(4))
     )
     for found, wanted in zip(shapes, true, strict=True):
         for end in np.min, np.max:
@@ -190,7 +192,7 @@ def carried(points, poses, life=40):
 def before_a_wall(*moving):
     rng, grey = np.random.default_rng(0), np.full((400, 400, 3), 128, np.uint8)
     wall = carried(rng.uniform([-1, -1, 2], [1, 1, 2.1], (1500, 3)), at_rest(40))
-    return solve(Clip("", [grey] * 40, np.arange(40), 40, (400, 400), Tracks.joined([wall, *moving])), 8, rng)
+    return solve(Clip("", [grey] * 40, np.arange(40), 40, (400, 400), Tracks.joined([wall, *moving])), 8, rng)[0]
 
 
 def test_a_lid_stays_a_hinge_beside_a_hand_whose_many_short_tracks_fit_a_slide():
@@ -234,9 +236,9 @@ def solved(truth):
         lives = len(seen) * ((frame + ids) // 35)  # each is lost and seeded again, in its turn
         sightings.append(Keypoints(ids + lives, rays[ids], np.tile([1 / 340, np.inf], (len(ids), 1))))
     count, grey = len(cameras), np.full((400, 400, 3), 128, np.uint8)
-    return solve(
-        Clip("", [grey] * count, np.arange(count), count, (400, 400), Tracks.of(sightings)), 8, rng
-    ).mechanism.links
+    return solve(Clip("", [grey] * count, np.arange(count), count, (400, 400), Tracks.of(sightings)), 8, rng)[
+        0
+    ].mechanism.links
 
 
 def test_a_lid_that_shows_each_face_in_turn_has_one_even_turn():
@@ -251,13 +253,6 @@ def test_a_link_that_turns_while_its_parent_rests_is_on_that(order):
     inner, outer = solved(staged(objects.lamp, *openings, is_marked=False))
     assert (inner.parent, outer.parent) == (0, 1)
     assert [np.ptp(inner.travels), np.ptp(outer.travels)] == pytest.approx([0.56, 0.7], abs=0.05)
-
-
-def test_an_arm_loses_its_depth_but_a_thing_of_its_colour_does_not():
-    colour = np.full((60, 80, 3), 120, np.uint8)
-    colour[10:20, :30] = colour[35:50, 40:60] = 200, 140, 110
-    view = without_arms(View(None, np.ones((60, 80), np.float32), colour, np.ones((60, 80), bool)))
-    assert not view.depth_m[10:20, :30].any() and view.keep[30:].all()
 
 
 def test_nothing_moves_in_a_plain_walk_past_a_still_object(tmp_path):

@@ -150,10 +150,12 @@ def inspect(
 
 
 def _make(reconstruct: Callable[[], "Twin"], output: Path, overwrite: bool) -> None:
+    from kinetwin.cli.bars import progress_bars
     from kinetwin.storage.saving import check_twin_output, save_or_rescue
     from kinetwin.tables import print_joints
 
     check_twin_output(output, overwrite)
-    twin = reconstruct()
+    with progress_bars():
+        twin = reconstruct()
     save_or_rescue(twin, output, overwrite)
     print_joints(twin)

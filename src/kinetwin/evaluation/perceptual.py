@@ -5,17 +5,15 @@ import re
 import numpy as np
 import torch
 from PIL import Image
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
+from transformers import CLIPVisionModelWithProjection
+from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-from kinetwin.errors import InputError, needs_extra
+from kinetwin.errors import InputError
 from kinetwin.networks import network_input, pretrained
-
-with needs_extra("eval"):
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-    from transformers import CLIPVisionModelWithProjection
-    from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 
 class Lpips:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from kinetwin.geometry.rectangles import Rectangle
 from kinetwin.kinematics.motion import JointMotion, JointType
 from kinetwin.kinematics.tree import UNJUDGED, Support
 
@@ -22,12 +23,14 @@ class Link:
     travels: np.ndarray  # (states,), 0 in the first
     support: Support = UNJUDGED
     rival: "Link | None" = None  # the same motion fitted as the other type of joint
+    face: Rectangle | None = None  # of its part at a travel of 0, where that was followed by its outline
 
     def at(self, travel: float) -> JointMotion:
         return replace(self.joint, travel=float(travel))
 
     def moved(self, T_new_old: np.ndarray) -> "Link":
-        return replace(self, joint=self.joint.moved(T_new_old), rival=self.rival and self.rival.moved(T_new_old))
+        rival, face = self.rival and self.rival.moved(T_new_old), self.face and self.face.moved(T_new_old)
+        return replace(self, joint=self.joint.moved(T_new_old), rival=rival, face=face)
 
     def scaled(self, scale: float) -> "Link":
         """In a world that is so many times the size."""
@@ -35,8 +38,8 @@ class Link:
             self.travels * (scale if self.joint.type == "prismatic" else 1),
             replace(self.joint, pivot=scale * self.joint.pivot),
         )
-        rival = self.rival and self.rival.scaled(scale)
-        return replace(self, joint=joint, travels=travels, support=self.support.scaled(scale), rival=rival)
+        rival, face = self.rival and self.rival.scaled(scale), self.face and self.face.scaled(scale)
+        return replace(self, joint=joint, travels=travels, support=self.support.scaled(scale), rival=rival, face=face)
 
     def with_deviations(self, axis_std_rad: float, pivot_std_m: float) -> "Link":
         is_hinge = self.joint.type == "revolute"
@@ -76,7 +79,8 @@ def from_first_state(links: Sequence[Link]) -> list[Link]:
 
     def rebased(link: Link) -> Link:
         joint, rival = link.joint.moved(firsts[link.parent]), link.rival and rebased(link.rival)
-        return replace(link, joint=joint, travels=link.travels - link.travels[0], rival=rival)
+        face = link.face and link.face.moved(firsts[link.parent] @ link.at(link.travels[0]).T)
+        return replace(link, joint=joint, travels=link.travels - link.travels[0], rival=rival, face=face)
 
     return [rebased(link) for link in links]
 

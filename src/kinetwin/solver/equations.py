@@ -41,6 +41,16 @@ class Equations:
             self.hessian[(columns, columns) if hessian.ndim == 1 else np.ix_(columns, columns)] += hessian
             self.stiffness[columns] += hessian if hessian.ndim == 1 else hessian.diagonal()
 
+    def add_rows(self, columns: np.ndarray, slopes: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> None:
+        """Add (N, R) weighted residuals that have no landmarks, with (N, R, K) slopes by (N, K) parameters."""
+        size, weighted = self.parameters.size, slopes.swapaxes(1, 2) * weights[:, None]
+        self.gradient += np.bincount(columns.ravel(), (weighted @ residuals[..., None]).ravel(), size)
+        if self.has_hessian:
+            cells = size * columns[..., None] + columns[:, None]
+            hessian = np.bincount(cells.ravel(), (weighted @ slopes).ravel(), size**2).reshape(size, size)
+            self.hessian += hessian
+            self.stiffness += hessian.diagonal()
+
     def add_body(
         self,
         body: int,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from kinetwin.geometry.rectangles import RECTANGLE_FREEDOMS
 from kinetwin.geometry.trajectories import adjoints, twisted
 from kinetwin.kinematics.mechanism import Mechanism
 
@@ -13,7 +14,7 @@ _AXIS_FREEDOMS = {"revolute": 4, "prismatic": 2}  # two tilts and, for a hinge, 
 
 @dataclass(frozen=True)
 class Free:
-    """What may change besides the joints' axes, pivots and values."""
+    """What may change besides the joints' axes, pivots and values, and the parts' faces."""
 
     cameras: bool = False
     lens: bool = False
@@ -58,12 +59,18 @@ class Parameters:
         self.cameras = self._next(states * 6 * free.cameras).reshape(states, -1)
         self.values = [self._next(states) for _ in mechanism.links]
         self.axes = [self._next(_AXIS_FREEDOMS[link.joint.type]) for link in mechanism.links]
+        self.faces = [self._next(RECTANGLE_FREEDOMS * bool(link.face)) for link in mechanism.links]
         self.lens = self._next(int(free.lens))
 
     def stepped(self, mechanism: Mechanism, step: np.ndarray) -> Mechanism:
         links = [
-            replace(link, joint=link.joint.stepped(np.append(0, step[axis])), travels=link.travels + step[values])
-            for link, values, axis in zip(mechanism.links, self.values, self.axes, strict=True)
+            replace(
+                link,
+                joint=link.joint.stepped(np.append(0, step[axis])),
+                travels=link.travels + step[values],
+                face=link.face and link.face.stepped(step[face]),
+            )
+            for link, values, axis, face in zip(mechanism.links, self.values, self.axes, self.faces, strict=True)
         ]
         cameras = twisted(mechanism.T_camera_base, step[self.cameras]) if self.cameras.size else mechanism.T_camera_base
         zoom = float(mechanism.zoom * np.exp(step[self.lens].sum()))

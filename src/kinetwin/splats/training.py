@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kinetwin.progress import counted
 from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.losses import Target
 
@@ -53,7 +54,7 @@ class Trainer:
         full_rates = [group["lr"] for group in optimiser.param_groups]
         order = np.resize(self.rng.permutation(len(self.targets)), most_steps)
         best = self.loss(render)
-        for step, (index, rate) in enumerate(zip(order, np.geomspace(*rates, most_steps), strict=True), 1):
+        for step, (index, rate) in enumerate(zip(counted(order), np.geomspace(*rates, most_steps), strict=True), 1):
             for group, full_rate in zip(optimiser.param_groups, full_rates, strict=True):
                 group["lr"] = full_rate * rate
             target = self.targets[index]

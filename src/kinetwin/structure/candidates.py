@@ -9,7 +9,7 @@ import numpy as np
 
 from kinetwin.geometry.rigid import invert
 from kinetwin.kinematics.links import Link
-from kinetwin.structure.priors import Doubts
+from kinetwin.structure.priors import SHARED_ERRORS, Doubts
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,6 +49,7 @@ class Evidence(ABC, Generic[Part]):
 
     weights: np.ndarray  # (B,)
     base_fits: np.ndarray  # (B,) as `fits` would give them for the base
+    shared_errors = SHARED_ERRORS
 
     @abstractmethod
     def fits(self, candidate: Part) -> np.ndarray:

@@ -23,7 +23,13 @@ class Doubt(Enum):
     DOUBTFUL_PARENT = 0.9, "its parent is unlikely"
     TELESCOPED = 0.9, "it slides the same way as its parent, as any neighbouring drawer would"
     OTHER_MARKINGS = 0.9, "the markings differ where it lands"
-    ON_A_PERSON = 0.95, "it has the colour of skin, or reaches in from the border"
+    ON_A_PERSON = 0.95, "it is on a person or a robot"
+    OPEN_OUTLINE = 0.95, "little of its outline is on edges"
+    STILL_EDGES = 0.95, "few edges move with its outline"
+    SEEN_THROUGH = 0.95, "edges within its outline stay where they are"
+    INNER_FACE = 0.5, "a wider face moves as it does"
+    SLIVER = 0.95, "it is a mere strip, such as the rim of something larger"
+    CARRIED = 0.95, "it moves as a whole, and is joined to nothing that stays"
     FEW_TRACKS = 0.8, "so few tracks follow it that they may fit by chance"
     FLEETING = 0.9, "it is seen only briefly"
     SLIGHT = 0.95, "it hardly moves against another body"
@@ -51,6 +57,11 @@ LIKELY_PARENT = 0.3, 0.7  # plausibilities: plainly too low, and high enough
 def plausibility(doubts: Doubts) -> float:
     """Return the share of a joint's evidence that its doubts leave."""
     return float(np.prod([1 - doubt.share * degree for doubt, degree in doubts.items()]))
+
+
+def ramp(value: float, absent: float, plain: float) -> float:
+    """Return from 0 to 1, evenly between two values."""
+    return float(np.clip((value - absent) / (plain - absent), 0, 1))
 
 
 def degree(value: float, halfway: float) -> float:

@@ -19,7 +19,6 @@ from kinetwin.structure.priors import (
     LIKELY_PARENT,
     PARALLEL_SLIDE_PRICE,
     PRICES,
-    SHARED_ERRORS,
     Doubt,
     plausibility,
 )
@@ -77,4 +76,4 @@ class Score(Generic[Part]):
             for other in among
         )
         parameters = PARALLEL_SLIDE_PRICE if is_parallel else PRICES[part.link.joint.type]
-        return parameters + CHAIN_PRICE * bool(part.parent) + SHARED_ERRORS * self._alone[part]
+        return parameters + CHAIN_PRICE * bool(part.parent) + self._evidence.shared_errors * self._alone[part]

@@ -25,7 +25,6 @@ from kinetwin.videos.fusion.room import cut_from_room
 from kinetwin.videos.fusion.shading import lighting_of
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.plain.pipeline import from_plain
-from kinetwin.videos.plain.shape.priors import depth_prior
 from kinetwin.videos.settings import VideoSettings
 from kinetwin.videos.structure.leftovers import frames_with_leftovers
 from kinetwin.videos.structure.search import find_mechanism
@@ -93,8 +92,7 @@ def _surfaces(
     has_depth = isinstance(source, tuple)
     settings.require_fit(has_depth=has_depth)
     if isinstance(source, list):
-        prior = depth_prior(settings.depth, settings.depth_model)
-        footage, depths, found = from_plain(source, str(path), prior, most, rng)
+        footage, depths, found = from_plain(source, str(path), settings, most, rng)
     else:
         footage = read_footage(*source, Path(settings.tracks) if settings.tracks else None, settings.stages.tracks)
         T_near_world = near_origin(footage.capture)

@@ -20,6 +20,8 @@ class Stages:
     """Adjust the joints to the depth and markings of all keyframes."""
     cameras: bool = True
     """Refine the camera's poses."""
+    masks: bool = True
+    """Without depth: find people and faces with SAM 2.1."""
     weights: bool = False
     """Fit the Gaussians' weights over free motion bases."""
     kinematics: bool = False
@@ -35,8 +37,8 @@ class Stages:
 @dataclass(frozen=True)
 class VideoSettings(CaptureSettings):
     without: str = ""
-    """Stages to switch off, for an ablation: tracks, blank-faces, joint-start, alignment, cameras, weights,
-    kinematics, acceleration, depth-stability, last-refinement."""
+    """Stages to switch off, for an ablation: tracks, blank-faces, joint-start, alignment, cameras, masks,
+    weights, kinematics, acceleration, depth-stability, last-refinement."""
     tracks: str = ""
     """An .npz file of 3D tracks from a learned tracker, to use instead of following points here."""
     depth_model: str = ""

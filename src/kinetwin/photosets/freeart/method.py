@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import AutoModel
 
-from kinetwin.errors import InputError, KinetwinError, NothingMovedError, needs_extra
+from kinetwin.errors import InputError, KinetwinError, NothingMovedError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.kinematics.links import Link, hinted, poses_in
@@ -18,15 +19,19 @@ from kinetwin.model.twin import Twin
 from kinetwin.networks import pretrained
 from kinetwin.photosets.album import Album
 from kinetwin.photosets.freeart import start
+from kinetwin.photosets.freeart.checkpoint import Checkpoint
 from kinetwin.photosets.freeart.cleaning import EMPTY, labelled
 from kinetwin.photosets.freeart.disk import disk_top, framed
 from kinetwin.photosets.freeart.joints import fit_joints
 from kinetwin.photosets.freeart.matching import Matcher, by_features, by_loftr
+from kinetwin.photosets.freeart.optimisation import Guide, noise_like, optimise, started
 from kinetwin.photosets.freeart.viewpoints import viewpoint
 from kinetwin.photosets.overlay import doubted, overlaid
 from kinetwin.photosets.settings import PhotoSettings
+from kinetwin.photosets.trellis.checkpoints import load_pipeline
 from kinetwin.photosets.trellis.condition import cropped, over_black, tokens
 from kinetwin.photosets.trellis.flexicubes import extracted
+from kinetwin.photosets.trellis.model import Trellis
 from kinetwin.photosets.trellis.sparse import Voxels
 from kinetwin.splats.record import Splats
 from kinetwin.surfaces.lighting import EVEN_LIGHT
@@ -34,14 +39,6 @@ from kinetwin.surfaces.mesh import Mesh, surfels_on
 from kinetwin.twin.assembly import assemble
 from kinetwin.twin.filmstrip import film_strip
 from kinetwin.twin.finishing import finished
-
-with needs_extra("photos"):
-    from transformers import AutoModel
-
-    from kinetwin.photosets.freeart.checkpoint import Checkpoint
-    from kinetwin.photosets.freeart.optimisation import Guide, noise_like, optimise, started
-    from kinetwin.photosets.trellis.checkpoints import load_pipeline
-    from kinetwin.photosets.trellis.model import Trellis
 
 log = logging.getLogger(__name__)
 

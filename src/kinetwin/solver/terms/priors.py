@@ -15,7 +15,7 @@ _ZOOM_STD = 0.03  # of its logarithm, against errors of a pixel. Sightings are f
 _EDGE_STD_RAD, _OFF_EDGE_RAD = {"revolute": np.radians(2), "prismatic": np.radians(1)}, np.radians(12)
 
 
-class _Prior:
+class Prior:
     def cost(self, mechanism: Mechanism) -> float:
         return 0.0
 
@@ -23,7 +23,7 @@ class _Prior:
         return ()
 
 
-class UsualLens(_Prior):
+class UsualLens(Prior):
     """The focal length is near the usual one."""
 
     def add_to(self, equations: Equations) -> None:
@@ -35,7 +35,7 @@ class UsualLens(_Prior):
 
 
 @dataclass(frozen=True)
-class GivenPoses(_Prior):
+class GivenPoses(Prior):
     """The cameras are near where they were recorded."""
 
     T_camera_base: np.ndarray  # (T, 4, 4)
@@ -58,7 +58,7 @@ class GivenPoses(_Prior):
 
 
 @dataclass(frozen=True)
-class SteadySpeeds(_Prior):
+class SteadySpeeds(Prior):
     """A joint keeps its speed from one state to the next."""
 
     stiffnesses: Sequence[float]  # per link, against a unit of acceleration
@@ -78,7 +78,7 @@ class SteadySpeeds(_Prior):
 
 
 @dataclass(frozen=True)
-class AlongEdges(_Prior):
+class AlongEdges(Prior):
     """An axis leans towards the nearest of its parent's edges, unless it plainly follows none."""
 
     edges: Sequence[np.ndarray | None]  # per link, rows of unit vectors
@@ -95,7 +95,7 @@ class AlongEdges(_Prior):
 
 
 @dataclass(frozen=True)
-class HeldValues(_Prior):
+class HeldValues(Prior):
     """In some states a joint's value hardly changes. It follows the evidence, whose stiffest value it matches."""
 
     is_held: Sequence[np.ndarray]  # per link, (T,) bool
@@ -106,7 +106,7 @@ class HeldValues(_Prior):
 
 
 @dataclass(frozen=True)
-class Inertia(_Prior):
+class Inertia(Prior):
     """Every parameter resists change. One camera leaves the world and its scale free, and a still one much more."""
 
     stiffness: float

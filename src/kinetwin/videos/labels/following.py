@@ -10,6 +10,7 @@ from kinetwin.compute import lean_kernel, parallel_map
 from kinetwin.geometry.observation import AGREEING_COSINE
 from kinetwin.geometry.rigid import distance_to_line
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.kinematics.viterbi import best_path
 from kinetwin.registration.equations import contrast_at, placed
 from kinetwin.registration.overlap import gap_at
 from kinetwin.videos.labels.depth_frames import DepthFrames, is_seen_through, likeness
@@ -58,23 +59,10 @@ def followed(
     speeds = np.nan_to_num(np.abs(np.diff(travels))) / step
     # A part that moved while hidden most likely did so just before or after it was seen moving.
     idle = distance_transform_edt(speeds <= 0.3 * speeds.max()) / len(speeds)
-    path = values[_best_path(scores, max(np.quantile(speeds, 0.95) / _USUAL_SPEED, 1), 1 + _IDLE_PRICE * idle)]
+    strides = np.arange(len(values)) / max(np.quantile(speeds, 0.95) / _USUAL_SPEED, 1)
+    prices = _PER_SQUARED_STEP * strides**2 + _PER_STEP * np.outer(1 + _IDLE_PRICE * idle, strides)
+    path = values[best_path(scores, prices)]
     return np.where(np.abs(path - travels) < 3 * step, travels, path)
-
-
-def _best_path(scores: np.ndarray, stride: float, dearness: np.ndarray) -> np.ndarray:
-    """Viterbi's, through (T, values), paying for each change by how many strides it is and when."""
-    places = np.arange(scores.shape[1])
-    apart = np.abs(places - places[:, None]) / stride
-    squared, best, origins = _PER_SQUARED_STEP * apart**2, scores[0], []
-    for own, factor in zip(scores[1:], dearness, strict=True):
-        totals = best - squared - factor * _PER_STEP * apart
-        origins.append(totals.argmax(1))
-        best = totals[places, origins[-1]] + own
-    path = [best.argmax()]
-    for origin in origins[::-1]:
-        path.append(origin[path[-1]])
-    return np.array(path[::-1])
 
 
 @lean_kernel

@@ -40,10 +40,23 @@ class Clip:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def pixel(self) -> float:
+        """A pixel's width at depth 1, through a lens of the usual focal length."""
+        return 1 / (_USUAL_FOCAL * max(self.pictures[0].shape[:2]))
+
+    def pixels(self, rays: np.ndarray) -> np.ndarray:
+        """Return the (..., 2) places in a picture of rays such as the tracks have."""
+        return rays[..., :2] / self.pixel + np.array(self.pictures[0].shape[1::-1]) / 2
+
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        offsets = (pixels - np.array(self.pictures[0].shape[1::-1]) / 2) * self.pixel
+        return np.concatenate([offsets, np.ones((*pixels.shape[:-1], 1))], -1)
+
     def camera(self, zoom: float, T_world_camera: np.ndarray) -> Camera:
         """For a picture, with a focal length of `zoom` times the usual one."""
         height, width = self.pictures[0].shape[:2]
-        focal = zoom * _USUAL_FOCAL * max(width, height)
+        focal = zoom / self.pixel
         return Camera(width, height, focal, focal, width / 2, height / 2, T_world_camera)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture, Source
 from kinetwin.captures.files import Location
-from kinetwin.compute import parallel_map
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses, paths
@@ -27,12 +26,13 @@ from kinetwin.videos.labels.patches import Patch
 from kinetwin.videos.plain.clip import Clip, read_clip
 from kinetwin.videos.plain.motion.guesses import HELD_PITCH_RAD
 from kinetwin.videos.plain.motion.solution import Solution, solve
+from kinetwin.videos.plain.regions import default_segmenter
 from kinetwin.videos.plain.shape.boxes import assumed_shapes
 from kinetwin.videos.plain.shape.drawn import drawn, surfaces
 from kinetwin.videos.plain.shape.extents import extents
-from kinetwin.videos.plain.shape.priors import DepthPrior, aligned_depths
+from kinetwin.videos.plain.shape.priors import aligned_depths, depth_prior
 from kinetwin.videos.plain.shape.stereo import LEAST_SWEEP_RAD, Body, stereo_depths, sweep_rad
-from kinetwin.videos.plain.skin import on_skin, without_arms
+from kinetwin.videos.settings import VideoSettings
 from kinetwin.videos.structure.search import VideoEstimate
 
 log = logging.getLogger(__name__)
@@ -45,21 +45,22 @@ _STEREO_TOLERANCE, _PRIOR_TOLERANCE = 0.01, 0.02  # of the depth. Their errors a
 
 
 def from_plain(
-    files: list[Location], name: str, prior: DepthPrior | None, most: int, rng: np.random.Generator
+    files: list[Location], name: str, settings: VideoSettings, most: int, rng: np.random.Generator
 ) -> tuple[Footage, DepthFrames, VideoEstimate | Surfaces]:
     """A mechanism if the depth could be measured. If not, the parts' surfaces, which are assumed."""
+    prior = depth_prior(settings.depth, settings.depth_model)
+    segmenter = default_segmenter(settings.segmenter) if settings.stages.masks else None
     clip = read_clip(files, name)
     if prior:
         prior.require_fit(clip)
-    solution = solve(clip, most, rng)
+    solution, people = solve(clip, most, rng, segmenter)
     solution = solution.scaled(_DISTANCE_M / np.median(solution.points(1)[:, 2]))
     full = clip.camera(solution.zoom, np.eye(4))
     camera = full.within(_DEPTH_SIDE_PX)
 
     if depths_m := aligned_depths(prior, clip, solution, camera) if prior else _measured(clip, solution, camera):
-        views = _views(clip, solution, depths_m, camera)
-        if not any(on_skin(own, clip.pictures, clip.camera(1, np.eye(4))).any() for own in solution.tracks[1:]):
-            views = parallel_map(without_arms, views)  # unless the object has that colour too
+        on_people = people.at_size(range(len(clip)), (camera.width, camera.height))
+        views = _views(clip, solution, [own * ~mask for own, mask in zip(depths_m, on_people, strict=True)], camera)
         footage, tolerance = _footage(clip, solution, views, False), _PRIOR_TOLERANCE if prior else _STEREO_TOLERANCE
         depths = DepthFrames(footage.maps, solution.mechanism.T_camera_base, tolerance)
         return footage, depths, _estimate(solution, depths)
@@ -67,9 +68,9 @@ def from_plain(
     log.info("Assuming boxes, since the footage has too little parallax or texture to measure the shape")
     if sweep_rad(solution.mechanism.T_camera_base, extents(solution)[0].mean(0)) < _STILL_RAD:
         solution = solution.with_fronts_flush()
-    shapes = assumed_shapes(solution.mechanism, extents(solution), clip.pictures, full)
+    shapes = assumed_shapes(solution.mechanism, extents(solution), people, full)
     unknown = [np.zeros((camera.height, camera.width), np.float32)] * len(clip)
-    views, part_maps = drawn(shapes, solution.mechanism, _views(clip, solution, unknown, camera))
+    views, part_maps = drawn(shapes, solution.mechanism, _views(clip, solution, unknown, camera), people)
     footage = _footage(clip, solution, views, True)
     return (
         footage,

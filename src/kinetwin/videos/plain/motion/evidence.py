@@ -1,89 +1,77 @@
-"""A plain video as evidence: the tracks that do not stand still, each weighed by how long and how far it goes."""
+"""A plain video as evidence: the tracks and the edges that do not stand still."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from kinetwin.compute import parallel_map
 from kinetwin.geometry import rigid
-from kinetwin.kinematics.links import Link
 from kinetwin.solver.terms.point_tracks import only_in
-from kinetwin.solver.terms.reprojection import Projection, triangulated
-from kinetwin.structure.candidates import Candidate, Evidence
-from kinetwin.structure.mount import Mount
-from kinetwin.structure.priors import Doubt, Doubts, degree
-from kinetwin.tracking.tracks import Tracks
+from kinetwin.solver.terms.reprojection import triangulated
+from kinetwin.structure.candidates import Evidence
+from kinetwin.structure.priors import PRICES, Doubt, Doubts, degree, plausibility
+from kinetwin.videos.plain.attachment import detachment
+from kinetwin.videos.plain.faces.proposals import Trial, of_other_type
+from kinetwin.videos.plain.motion.carried import carried_by_face, carried_by_tracks
 from kinetwin.videos.plain.motion.chains import in_turn
-from kinetwin.videos.plain.motion.groups import (
-    FEWEST_TRACKS,
-    FITTING_PX,
-    Group,
-    excursions_px,
-    filled,
-    moving_tracks,
-    moving_with,
-    recruited,
-)
-from kinetwin.videos.plain.motion.people import People
+from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, Group, excursions_px, moving_with, recruited
+from kinetwin.videos.plain.motion.parts import PartMaker, PlainPart
 from kinetwin.videos.plain.motion.splicing import spliced
+from kinetwin.videos.plain.regions import Regions
 
 _HALF_FIT_PX = 0.8
 _FREE_SIGHTINGS = 4  # a track's own place takes up so many
-_SIGHTINGS_PER_BLOCK, _MOST_BLOCKS = 80, 100  # the weight of a block, and of the largest group
-_SKIN_WEIGHT = 0.3
-_FEWEST_PER_FRAME = 5  # tracks. A last few slip onto whatever hides the part, and would take its value along
-_HINGE_SLACK = 3  # times the size of a part's tracks, which may all be on its handle
-_SLIGHT_REACH, _SLIGHT_TURN_RAD = 0.03, 0.15  # the first is a share of the depth
-_FEW_TRACKS = 17
-_FLEETING = 0.13  # of the video. A part stays when the hand goes
+_SIGHTINGS_PER_BLOCK, _EDGE_PER_BLOCK_PX = 80, 50
+_MOST_BLOCKS = 100  # that the largest part is worth
+_PERSON_DISCOUNT = 0.7
 _IN_STEP, _BOTH_MOVE = 0.9, 0.3  # a correlation, and a share of the greater part's travel
 _COVERED, _RIM = 0.5, 0.005  # a share of a part's sightings, and the margin of an outline in focal lengths
 _MOST_LINKS, _RIGID_LINK_PX = 2, 0.6  # refused groups that are tried in a chain, and their greatest misfit
-_OUTLINE_RAYS = 30  # per keyframe
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PlainPart(Candidate):
-    group: Group  # on the base, while its parent rests
+_WIDER = 1.3  # times a face's worth, for another around it to be the part's own
+_OUTLINE_POINTS, _OUTLINE_FRAMES = 30, 30
 
 
 class PlainEvidence(Evidence[PlainPart]):
-    def __init__(self, tracks: Tracks, cameras: Projection, groups: list[Group], people: People) -> None:
-        found, self._cameras, self._people = triangulated(tracks, cameras), cameras, people
-        self.still = tracks[np.flatnonzero(found.misfits < FITTING_PX)]
-        self._moving = tracks[moving_tracks(found)]
-        self._is_skin = people.on_skin(self._moving)
-        self._groups = sorted(groups, key=lambda one: -one.sightings)
-        self.weights = (
-            (self._moving.counts - _FREE_SIGHTINGS)
-            * np.sqrt(excursions_px(self._moving, cameras))
-            * np.where(self._is_skin, _SKIN_WEIGHT, 1)
-        )
-        self.base_fits, self.proposals = np.zeros(len(self._moving)), [self._part(one) for one in self._groups]
-        largest = max(
-            (self.weights @ self.fits(one) for one in self.proposals if not one.doubts[Doubt.ON_A_PERSON]), default=0
-        )
-        self.weights = self.weights / max(_SIGHTINGS_PER_BLOCK, largest / _MOST_BLOCKS)
+    """A track weighs more the longer it lives and the further it goes, and an edge the longer it is."""
+
+    shared_errors = 0.22  # more than with depth, since a wrong joint can be bent to the same rays
+
+    def __init__(
+        self, maker: PartMaker, regions: Mapping[int, Regions], groups: Sequence[Group], faces: Sequence[Trial]
+    ) -> None:
+        stirring, outlines = maker.judge.stirring, maker.judge.outlines
+        self._maker, self._cameras, self._moving, self._still = maker, stirring.cameras, stirring.moving, stirring.still
+        self._on_people, self._rows = maker.people.shares(self._moving), np.flatnonzero(outlines.moving)
+        self._edges, self._known = outlines.edges[self._rows], dict[object, np.ndarray]()
+        of_tracks = (self._moving.counts - _FREE_SIGHTINGS) * np.sqrt(excursions_px(self._moving, self._cameras))
+        self.weights = np.r_[
+            of_tracks * (1 - _PERSON_DISCOUNT * self._on_people) / _SIGHTINGS_PER_BLOCK,
+            self._edges.lengths_px * outlines.moving[self._rows] / _EDGE_PER_BLOCK_PX,
+        ]
+        self.base_fits = np.zeros(len(self.weights))
+        parts = [
+            *map(maker.of_group, sorted(groups, key=lambda one: -one.sightings)),
+            *parallel_map(maker.of_face, faces),
+        ]
+        believed = parallel_map(self._believed, parts)
+        self.proposals = [self._beside(one, own, parts, regions) for one, own in zip(parts, believed, strict=True)]
+        self.weights /= max([1, *(self._believed(one) / _MOST_BLOCKS for one in self.proposals)])
 
     def fits(self, candidate: PlainPart) -> np.ndarray:
-        """Where a part is not tracked it may rest, or go on unseen."""
-        is_seen, projection = np.isfinite(candidate.group.guess.travels), candidate.group.projection
-
-        def on(poses: np.ndarray) -> np.ndarray:
-            found = triangulated(self._moving, replace(projection, poses=poses))
-            return np.exp2(-((found.misfits / _HALF_FIT_PX) ** 2)) * found.counts / self._moving.counts
-
-        if is_seen.all():
-            return on(candidate.poses)
-        # A track that stands still while the part is seen says nothing for it.
-        return np.maximum(
-            on(candidate.poses), on(only_in(is_seen, candidate.poses)) - on(only_in(is_seen, self._cameras.poses))
-        )
+        if (key := candidate.poses.tobytes() + candidate.group.points.tobytes()) not in self._known:
+            self._known[key] = np.r_[self._track_fits(candidate), self._edge_fits(candidate)]
+        return self._known[key]
 
     def fitted(self, candidate: PlainPart, others: Sequence[PlainPart], is_open: np.ndarray) -> list[PlainPart]:
         """Each type gathers what it can of the open tracks, some of which other groups may have taken first."""
-        group, pool = candidate.group, self._moving[np.flatnonzero(is_open)]
+        if candidate.trial:
+            return [
+                candidate,
+                self._like(candidate, self._maker.of_face(of_other_type(candidate.trial, self._maker.judge))),
+            ]
+        group, pool = candidate.group, self._moving[np.flatnonzero(is_open[: len(self._moving)])]
         members = moving_with(pool, group.projection, group.parent_projection)
         both = [group, group.of_other_type()]
         if len(members) > len(group.tracks):
@@ -92,21 +80,21 @@ class PlainEvidence(Evidence[PlainPart]):
                 replace(one, tracks=pool[own], guess=guess) if len(own) >= FEWEST_TRACKS else one
                 for one, (own, guess) in zip(both, grown, strict=True)
             ]
-        return [replace(self._part(one), origin=candidate.origin) for one in both]
+        return [self._like(candidate, self._maker.of_group(one)) for one in both]
 
     def hung(self, candidate: PlainPart) -> None:
         """Rays give no motion to take against a moving parent. Only parts that move in turn are chained."""
 
     def variants(self, part: PlainPart, others: Sequence[PlainPart]) -> Iterator[PlainPart]:
         whole = part.group
-        for other in self.proposals if not part.parent else ():
-            if other.origin is not part.origin and not other.doubts[Doubt.ON_A_PERSON]:
+        for other in self.proposals if not (part.parent or part.trial) else ():
+            if other.origin is not part.origin and _is_of_tracks(other):
                 whole = spliced(whole, other.group) or whole
         if whole is not part.group:
-            yield self._like(part, whole, None)
+            yield self._regrouped(part, whole, None)
         # A link may so far be refused as an echo of the one that it carries.
         taken = {one.origin for one in (part, *others)}
-        refused = [one for one in self.proposals if one.origin not in taken and not one.doubts[Doubt.ON_A_PERSON]]
+        refused = [one for one in self.proposals if one.origin not in taken and _is_of_tracks(one)]
         for other in [*others, *(one for one in refused[:_MOST_LINKS] if one.group.misfit_px < _RIGID_LINK_PX)]:
             if other not in part.ancestors and part not in other.ancestors:
                 yield from self._chained(part, other)
@@ -125,47 +113,76 @@ class PlainEvidence(Evidence[PlainPart]):
             Doubt.IN_OUTLINE: degree(_share_within(part.group, other), _COVERED),
         }
 
+    def _track_fits(self, candidate: PlainPart) -> np.ndarray:
+        """Where a part is not tracked it may rest, or go on unseen."""
+        is_seen, projection = np.isfinite(candidate.group.guess.travels), candidate.group.projection
+
+        def on(poses: np.ndarray) -> np.ndarray:
+            found = triangulated(self._moving, replace(projection, poses=poses))
+            return np.exp2(-((found.misfits / _HALF_FIT_PX) ** 2)) * found.counts / self._moving.counts
+
+        if is_seen.all():
+            return on(candidate.poses)
+        # A track that stands still while the part is seen says nothing for it.
+        return np.maximum(
+            on(candidate.poses), on(only_in(is_seen, candidate.poses)) - on(only_in(is_seen, self._cameras.poses))
+        )
+
+    def _edge_fits(self, candidate: PlainPart) -> np.ndarray:
+        if candidate.trial:
+            return carried_by_face(self._maker.judge.outlines, self._maker.people.clip, candidate.link)[self._rows]
+        body = replace(candidate.group.projection, poses=candidate.poses)
+        return carried_by_tracks(self._edges, self._maker.people.clip, candidate.group.tracks, body)
+
+    def _believed(self, part: PlainPart) -> float:
+        return plausibility(part.doubts) * float(self.weights @ self.fits(part))
+
+    def _beside(
+        self, part: PlainPart, believed: float, others: Sequence[PlainPart], regions: Mapping[int, Regions]
+    ) -> PlainPart:
+        """Return it with the doubts that are slow to measure, if it might pay without them."""
+        if believed < min(PRICES.values()) or plausibility(part.doubts) < self.shared_errors:
+            return part
+        doubts = {Doubt.CARRIED: detachment(part.group, self._maker.judge, self._maker.people, regions)}
+        for other in others if part.trial else ():
+            if part.trial and other.trial and other.trial.worth_px > _WIDER * part.trial.worth_px:
+                alike = self.doubts_beside(part, other)
+                inner = min(alike.values()) * (other.link.joint.type == part.link.joint.type)
+                doubts[Doubt.INNER_FACE] = max(inner, doubts.get(Doubt.INNER_FACE, 0))
+        return replace(part, doubts={**part.doubts, **doubts})
+
     def _chained(self, part: PlainPart, other: PlainPart) -> Iterator[PlainPart]:
-        if found := in_turn(part.group, other.group, self._moving[np.flatnonzero(~self._is_skin)], self.still):
+        groups = [replace(one.group, face=None) for one in (part, other)]
+        if min(len(group.tracks) for group in groups) < FEWEST_TRACKS:
+            return
+        if found := in_turn(groups[0], groups[1], self._moving[np.flatnonzero(self._on_people < 0.5)], self._still):
             (inner, outer), is_swapped = found
             first, second = (other, part) if is_swapped else (part, other)
-            yield self._like(second, outer, self._like(first, inner, first.parent))
+            yield self._regrouped(second, outer, self._regrouped(first, inner, first.parent))
 
-    def _like(self, part: PlainPart, group: Group, parent: PlainPart | None) -> PlainPart:
+    def _regrouped(self, part: PlainPart, group: Group, parent: PlainPart | None) -> PlainPart:
         """Return a fitted part with other tracks and values, and another parent."""
-        other = part.rival.group if part.rival else part.group.of_other_type()
-        rival = replace(self._part(other, parent), origin=part.origin)
-        return replace(self._part(group, parent), origin=part.origin, is_fitted=True, rival=rival)
+        other = part.rival.group if part.rival and not part.trial else part.group.of_other_type()
+        rival = self._like(part, self._maker.of_group(replace(other, face=None), parent))
+        return replace(self._like(part, self._maker.of_group(group, parent)), is_fitted=True, rival=rival)
 
-    def _part(self, group: Group, parent: PlainPart | None = None) -> PlainPart:
-        is_person, group = self._people.judged(group)
-        seen = group.only(group.tracks.well_seen(group.guess.travels, _FEWEST_PER_FRAME))
-        group = seen if len(seen.tracks) >= FEWEST_TRACKS else group
-        joint, travels, points = group.guess.joint, filled(group.guess.travels), group.points
-        size = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0).max()
-        turn = np.ptp(travels) / _SLIGHT_TURN_RAD if joint.type == "revolute" else np.inf
-        doubts = Mount(points, _HINGE_SLACK * size).doubts(joint, points) | {
-            Doubt.ON_A_PERSON: float(is_person),
-            Doubt.SLIGHT: 1 - degree(min(group.reach / _SLIGHT_REACH, turn), 1),
-            Doubt.FEW_TRACKS: 1 - degree(len(group.tracks), _FEW_TRACKS),
-            Doubt.FLEETING: 1 - degree(np.isfinite(group.guess.travels).mean(), _FLEETING),
-        }
-        link, T_camera_parent = Link(0, joint, travels), parent.poses if parent else self._cameras.poses
-        if parent:  # as it stood while this moved
-            busiest = np.abs(np.diff(travels)).argmax()
-            link = link.moved(rigid.invert(parent.poses[busiest]) @ self._cameras.poses[busiest])
-        poses = T_camera_parent @ link.joint.at_each(travels)
-        return PlainPart(link=link, poses=poses, parent=parent, doubts=doubts, group=group)
+    def _like(self, part: PlainPart, reading: PlainPart) -> PlainPart:
+        """Return another reading of a part, which is joined to as much."""
+        carried = {Doubt.CARRIED: part.doubts.get(Doubt.CARRIED, 0) * (reading.parent is None)}
+        return replace(reading, origin=part.origin, doubts={**reading.doubts, **carried})
+
+
+def _is_of_tracks(part: PlainPart) -> bool:
+    return not part.trial and part.doubts[Doubt.ON_A_PERSON] < 0.5
 
 
 def _share_within(group: Group, part: PlainPart) -> float:
-    """Return the share of a group's sightings that lie within a part's outline, wherever in the video both are."""
-    inside, held = [], part.group.held().projection
-    for frame in np.unique(group.tracks.frames)[::3]:
-        local = rigid.apply(held.poses[frame], part.group.points)
-        outline = cv2.convexHull((held.zoom * local[:, :2] / local[:, 2:] / _RIM).astype(np.float32))
-        rays = group.tracks.points[group.tracks.frames == frame, :2] / _RIM
-        inside += [
-            cv2.pointPolygonTest(outline, ray, True) > -1 for ray in rays[:: 1 + len(rays) // _OUTLINE_RAYS].tolist()
-        ]
+    """Return the share of a group that lies within a part's outline, wherever in the video both are."""
+    inside, outer = [], part.group.held()
+    frames = np.flatnonzero(np.isfinite(group.guess.travels))
+    for frame in frames[:: 1 + len(frames) // _OUTLINE_FRAMES]:
+        own, theirs = (rigid.apply(one.projection.poses[frame], one.points) for one in (group, outer))
+        outline = cv2.convexHull((theirs[:, :2] / theirs[:, 2:] / _RIM).astype(np.float32))
+        rays = (own[:, :2] / own[:, 2:] / _RIM)[:: 1 + len(own) // _OUTLINE_POINTS]
+        inside += [cv2.pointPolygonTest(outline, ray, True) > -1 for ray in rays.tolist()]
     return float(np.mean(inside))

@@ -5,17 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
+from kinetwin.geometry.rectangles import Rectangle
 from kinetwin.geometry.rigid import apply, distance_to_line, length
 from kinetwin.geometry.trajectories import paths
 from kinetwin.solver.terms.point_tracks import is_known, only_in
 from kinetwin.solver.terms.reprojection import Landmarks, Projection, triangulated
 from kinetwin.tracking.tracks import FEWEST_SIGHTINGS, Tracks
 from kinetwin.videos.plain.motion.guesses import Guess, best_of_each_type, extended, refitted
+from kinetwin.videos.plain.motion.stirring import FITTING_PX, Stirring
 
-FITTING_PX, MOVING_PX = 1.3, 2.5  # misfits
 FEWEST_TRACKS = 10
 _MOST_GROUPS, _MOST_FAILURES, _SCRAP = 24, 14, 0.05  # a group with that share of the best one's sightings is a failure
 _NEIGHBOURS, _FEWEST_FELLOWS, _MOST_ROUNDS, _FITTED_TRACKS = 24, 5, 10, 100
+_PERSON_DISCOUNT = 0.7
 _FARTHEST_PX = 60.0  # an excursion beyond which all are alike
 _HANDICAPS = {"revolute": 1.15, "prismatic": 1.0}  # a hinge far enough away imitates any slide
 
@@ -26,6 +28,7 @@ class Group:
     guess: Guess
     rival: Guess  # of the other type
     parent_projection: Projection  # the parent, with the inverse depth around this group
+    face: Rectangle | None = None
 
     @property
     def projection(self) -> Projection:
@@ -45,7 +48,9 @@ class Group:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """The better placed half."""
+        """Over its face, or else the better placed half of its landmarks."""
+        if self.face:
+            return self.face.grid(7)
         return self._landmarks.points[self._landmarks.doubts <= np.median(self._landmarks.doubts)]
 
     @property
@@ -78,20 +83,13 @@ def filled(travels: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(len(travels)), known, travels[known])
 
 
-def find_groups(
-    tracks: Tracks, parent_projection: Projection, is_skin: np.ndarray, rng: np.random.Generator
-) -> list[Group]:
-    """Of what moves against a body. Tracks that may be on skin are the last to be tried as seeds."""
-    found = triangulated(tracks, parent_projection)
-    still = tracks[np.flatnonzero((found.misfits < FITTING_PX) & (found.doubts < 0.1))]
-    free = moving_tracks(found)
-    worth = (
-        np.sqrt(tracks.counts)
-        * np.minimum(found.misfits, 15)
-        * np.where(is_skin, 0.3, 1)
-        * rng.uniform(0.6, 1, len(tracks))
-    )
-    is_tried, groups, failures, pool = np.zeros(len(tracks), bool), list[Group](), 0, tracks[free]
+def find_groups(stirring: Stirring, on_people: np.ndarray, rng: np.random.Generator) -> list[Group]:
+    """Of the tracks that move. Those that are more on a person are tried later as seeds."""
+    tracks, parent_projection, found = stirring.moving, stirring.cameras, stirring.landmarks
+    still = stirring.clip.tracks[np.flatnonzero((found.misfits < FITTING_PX) & (found.doubts < 0.1))]
+    free, excursions = np.arange(len(tracks)), np.minimum(excursions_px(tracks, parent_projection), 15)
+    worth = np.sqrt(tracks.counts) * excursions * (1 - _PERSON_DISCOUNT * on_people) * rng.uniform(0.6, 1, len(tracks))
+    is_tried, groups, failures, pool = np.zeros(len(tracks), bool), list[Group](), 0, tracks
     for seed in free[np.argsort(-worth[free])]:
         if is_tried[seed]:
             continue
@@ -119,15 +117,12 @@ def find_groups(
     return groups
 
 
-def moving_tracks(found: Landmarks) -> np.ndarray:
-    """Those that plainly do not stay on a body."""
-    return np.flatnonzero((found.misfits > MOVING_PX) & (found.counts > 4))
-
-
-def moving_with(tracks: Tracks, projection: Projection, parent_projection: Projection) -> np.ndarray:
+def moving_with(
+    tracks: Tracks, projection: Projection, parent_projection: Projection, most_px: float = FITTING_PX
+) -> np.ndarray:
     """The tracks that fit a body where its poses are known, and there plainly do not fit its parent."""
     found = triangulated(tracks, projection)
-    members = np.flatnonzero((found.misfits < FITTING_PX) & (found.counts >= 4))
+    members = np.flatnonzero((found.misfits < most_px) & (found.counts >= 4))
     rival = triangulated(
         tracks[members], replace(parent_projection, poses=only_in(is_known(projection.poses), parent_projection.poses))
     )

@@ -2,34 +2,46 @@
 
 import logging
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinetwin.errors import NothingMovedError
 from kinetwin.geometry import rigid
-from kinetwin.geometry.trajectories import transforms
+from kinetwin.geometry.trajectories import paths, transforms
 from kinetwin.kinematics.links import from_first_state
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.adjustment import adjust
 from kinetwin.solver.equations import Term
 from kinetwin.solver.parameters import Free
+from kinetwin.solver.terms.outlines import SquareToJoint
 from kinetwin.solver.terms.priors import HeldValues, Inertia, UsualLens
 from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
 from kinetwin.solver.uncertainty import with_uncertainty
+from kinetwin.structure.priors import Doubt, plausibility
 from kinetwin.structure.search import Search
 from kinetwin.structure.verdict import judged_links, refusals
-from kinetwin.tracking.tracks import Tracks
+from kinetwin.tracking.tracks import Keypoints, Tracks
 from kinetwin.videos.plain.clip import Clip
+from kinetwin.videos.plain.faces.following import Outlines
+from kinetwin.videos.plain.faces.search import find_faces
 from kinetwin.videos.plain.motion.cameras import find_cameras
 from kinetwin.videos.plain.motion.evidence import PlainEvidence
-from kinetwin.videos.plain.motion.groups import FITTING_PX, filled, find_groups
-from kinetwin.videos.plain.motion.people import People
+from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, filled, find_groups
+from kinetwin.videos.plain.motion.parts import PartMaker, PlainPart
+from kinetwin.videos.plain.motion.stirring import FITTING_PX, Stirring
+from kinetwin.videos.plain.people import People
+from kinetwin.videos.plain.regions import find_regions
 from kinetwin.videos.proposals.siblings import with_slides_parallel
+
+if TYPE_CHECKING:
+    from kinetwin.segmentation import Segmenter
 
 log = logging.getLogger(__name__)
 
 _RESTING = 0.2  # of the top speed
 _CLOSE_PX = 0.6 * FITTING_PX  # a closer fit only shows that the values were bent to the axis
+_TRUE_TO_SHAPE = 0.55  # a plausibility. A less plausible face follows its part, which is no rectangle
 _STEPS, _BASE_TRACKS, _PART_TRACKS = 5, 500, 200
 _DAMPING, _INERTIA = 1e-5, 100.0  # the second is in squared pixels, against a step of one radian or one depth
 
@@ -48,12 +60,15 @@ class Solution:
         return Projection(self.mechanism.poses[part], self.zoom, self.inverse_depths[part])
 
     def tracked(self, part: int) -> np.ndarray:
-        """Its travels, with NaN in the keyframes that have none of its tracks."""
-        travels = self.mechanism.links[part - 1].travels
-        return np.where(np.isin(np.arange(len(travels)), self.tracks[part].frames), travels, np.nan)
+        """Its travels, with NaN in the keyframes that have none of its tracks, unless its outline was followed."""
+        link = self.mechanism.links[part - 1]
+        is_seen = np.isin(np.arange(len(link.travels)), self.tracks[part].frames)
+        return np.where(is_seen | bool(link.face), link.travels, np.nan)
 
     def is_lost_moving(self, part: int) -> bool:
         """Whether its tracks begin or end in the thick of its motion."""
+        if self.mechanism.links[part - 1].face:
+            return False
         frames, speeds = self.tracks[part].frames, np.abs(np.diff(self.mechanism.links[part - 1].travels))
         edges = (
             speeds[: frames.min() + 3] * (frames.min() > 0),
@@ -82,7 +97,9 @@ class Solution:
         return replace(self, mechanism=replace(self.mechanism, links=links), inverse_depths=inverse_depths)
 
     def points(self, part: int) -> np.ndarray:
-        """In its own frame, without those that are poorly placed."""
+        """In its own frame: over its face, or else its landmarks that are well placed."""
+        if part and (face := self.mechanism.links[part - 1].face):
+            return face.grid(12)
         found = triangulated(self.tracks[part], self.projection(part))
         return found.points[
             (found.misfits <= max(1.5 * FITTING_PX, np.median(found.misfits)))
@@ -98,42 +115,86 @@ def _face_normal(points: np.ndarray, axis: np.ndarray) -> np.ndarray:
     return normal * np.sign(normal @ np.median(points, axis=0))
 
 
-def solve(clip: Clip, most: int, rng: np.random.Generator) -> Solution:
+def solve(
+    clip: Clip, most: int, rng: np.random.Generator, segmenter: "Segmenter | None" = None
+) -> tuple[Solution, People]:
+    """Return the mechanism, and where people are. Without a `segmenter` none are found."""
     log.info("Finding the camera's path")
-    cameras = find_cameras(clip.tracks, len(clip))
+    stirring = Stirring(clip, find_cameras(clip.tracks, len(clip)))
+    log.info("Finding what moves")
+    regions = find_regions(stirring, segmenter) if segmenter else {}
+    log.info("Following outlines")
+    faces, judge, people = find_faces(stirring, regions)
     log.info("Fitting joints")
-    people = People(clip)
-    evidence = PlainEvidence(
-        clip.tracks, cameras, find_groups(clip.tracks, cameras, people.on_skin(clip.tracks), rng), people
-    )
+    groups = find_groups(stirring, people.shares(stirring.moving), rng)
+    evidence = PlainEvidence(PartMaker(judge, people), regions, groups, faces)
     search = Search(evidence, most)
     if not search.offer(evidence.proposals):
-        raise NothingMovedError(
-            "Nothing could be followed moving on a joint. Film the part opening slowly and fully, with its face"
-            " towards the camera and the hand at its edge. On a blank face, put a few stickers"
+        raise NothingMovedError(_why_nothing(search))
+    return _solution(search, stirring, judge.outlines), people
+
+
+def _why_nothing(search: Search[PlainPart]) -> str:
+    def pays_unattached(part: PlainPart) -> bool:
+        doubts = {**part.doubts, Doubt.CARRIED: 0.0}
+        gain = search.score.gain(search.score.fits[part], search.evidence.base_fits)
+        return plausibility(doubts) > 0.5 and gain / 2 > search.score.price(part, ())
+
+    if any(map(pays_unattached, search.candidates)):
+        return (
+            "Nothing is jointed: the thing that moves does so as a whole. If it has a joint, film it again standing"
+            " still while one part moves"
         )
+    return (
+        "Nothing moved on a joint. If a part did, film it again opening slowly and fully, with its face and outline"
+        " in view and the hand at its edge"
+    )
+
+
+def _solution(search: Search[PlainPart], stirring: Stirring, outlines: Outlines) -> Solution:
+    cameras, groups = stirring.cameras, [part.group for part in search.parts]
     mechanism = Mechanism(
         cameras.poses, from_first_state(judged_links(search)), None, cameras.zoom, tuple(refusals(search))
     )
-    groups = [part.group for part in search.parts]
-    tracks = [evidence.still, *(group.tracks for group in groups)]
+    tracks = [stirring.still, *(group.tracks for group in groups)]
     inverse_depths = [cameras.inverse_depth, *(group.parent_projection.inverse_depth for group in groups)]
-    solution = _adjusted(Solution(mechanism, tracks, inverse_depths))
+    solution = _adjusted(Solution(mechanism, tracks, inverse_depths), outlines)
 
     def misfit_px(part: int, poses: np.ndarray) -> float:
+        if len(solution.tracks[part]) < FEWEST_TRACKS:
+            return _CLOSE_PX
         found = triangulated(solution.tracks[part], replace(solution.projection(part), poses=poses))
         return max(float(np.median(found.misfits)), _CLOSE_PX)
 
-    return replace(solution, mechanism=with_slides_parallel(solution.mechanism, solution.tracks, misfit_px))
+    solution = replace(solution, mechanism=with_slides_parallel(solution.mechanism, solution.tracks, misfit_px))
+    for part, found in enumerate(search.parts, 1):
+        if len(found.group.tracks) < FEWEST_TRACKS:
+            solution = _with_tracks_on_face(solution, part, stirring.clip.pixel)
+        elif found.trial and plausibility(found.trial.doubts) < _TRUE_TO_SHAPE:
+            links = list(solution.mechanism.links)
+            links[part - 1] = replace(links[part - 1], face=None)
+            solution = replace(solution, mechanism=replace(solution.mechanism, links=links))
+    return solution
 
 
-def _adjusted(solution: Solution) -> Solution:
+def _with_tracks_on_face(solution: Solution, part: int, pixel: float) -> Solution:
+    """Return it with those that a blank face would have had, by which the later stages find a part in the pictures."""
+    seen, tracks = paths(solution.mechanism.poses[part], solution.points(part)), list(solution.tracks)
+    rays, ids = seen / seen[..., 2:].clip(1e-6) * [solution.zoom, solution.zoom, 1], np.arange(seen.shape[1])
+    tracks[part] = Tracks.of([Keypoints(ids, own, np.tile([pixel, np.inf], (len(ids), 1))) for own in rays])
+    return replace(solution, tracks=tracks)
+
+
+def _adjusted(solution: Solution, outlines: Outlines) -> Solution:
     """Return it with its cameras, lens, axes, values and landmarks adjusted at once, and with its uncertainty."""
     free, parts = Free(cameras=True, lens=True), range(1, len(solution.tracks))
     terms: list[Term] = [
         ReprojectionTerm(part, tracks.thinned(_PART_TRACKS if part else _BASE_TRACKS), solution.inverse_depths[part])
         for part, tracks in enumerate(solution.tracks)
+        if len(tracks)
     ]
+    for part, link in enumerate(solution.mechanism.links, 1):
+        terms += [outlines.term(link, part), SquareToJoint(part)] if link.face else []
     # Where a parent has no tracks, it would take a share of its child's turn.
     terms += [HeldValues([np.isnan(solution.tracked(part)) for part in parts]), UsualLens(), Inertia(_INERTIA)]
     solution = replace(solution, mechanism=adjust(solution.mechanism, terms, _STEPS, free, _DAMPING))

@@ -1,4 +1,4 @@
-"""Assumed shapes, for footage with too little parallax: a panel or tray around each part's tracks, on a box."""
+"""Assumed shapes, for footage with too little parallax: a panel or tray at each part's face or tracks, on a box."""
 
 from dataclasses import replace
 
@@ -7,13 +7,16 @@ import trimesh
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
+from kinetwin.geometry.rectangles import Rectangle
 from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.surfaces.mesh import Mesh
-from kinetwin.videos.plain.shape.panels import base_under, panel_of
+from kinetwin.videos.plain.faces.following import is_drawer
+from kinetwin.videos.plain.people import People
+from kinetwin.videos.plain.shape.panels import base_under, panel_behind, panel_of
 
 _WALL = 0.03  # of a part's size
 _TRIMMED, _ONE_SIDED = 0.025, 0.6
@@ -21,23 +24,29 @@ _HOLLOW = 0.2  # a base that is deeper, as a share of its longest side
 _SECTORS, _RINGS = 8, 12
 
 
-def assumed_shapes(
-    mechanism: Mechanism, points: list[np.ndarray], pictures: list[np.ndarray], camera: Camera
-) -> list[Mesh]:
+def assumed_shapes(mechanism: Mechanism, points: list[np.ndarray], people: People, camera: Camera) -> list[Mesh]:
     """Per part, in its own frame, the base first. `points` are of the moving parts."""
     meshes: dict[int, Mesh] = {}
     stands, T_base_camera = [], inverses(mechanism.T_camera_base[:1])[0]
     slides = {part: link for part, link in enumerate(mechanism.links) if link.joint.type == "prismatic"}
+    for part, link in list(slides.items()):
+        if link.face and not is_drawer(link.face, link.joint):
+            meshes[part], stand = _sliding_door(link.face, slides.pop(part), T_base_camera[:3, 3])
+            stands.append(stand)
     if slides:
         trays, carcass = _chest(list(slides.values()), [points[part] for part in slides], T_base_camera)
-        meshes, stands = dict(zip(slides, trays, strict=True)), [carcass]
+        meshes, stands = meshes | dict(zip(slides, trays, strict=True)), [*stands, carcass]
     for part, link in enumerate(mechanism.links):
-        if part in slides:
+        if part in meshes:
             continue
         angles = link.joint.track_coordinates(points[part])[:, 2]
         if abs(np.exp(1j * angles).mean()) > _ONE_SIDED:
-            panel = panel_of(points[part], mechanism, part + 1, pictures, camera)
-            base, top = base_under(panel, link, mechanism, pictures, camera)
+            panel = (
+                panel_behind(link.face, link.joint, T_base_camera[:3, 3])
+                if link.face
+                else panel_of(points[part], mechanism, part + 1, people, camera)
+            )
+            base, top = base_under(panel, link, mechanism, people.clip.pictures, camera)
             is_hollow = base.sides[2] > _HOLLOW * base.sides.max()
             meshes[part], stand = _solid(panel), _hollow(base, (2, top)) if is_hollow else _solid(base)
         else:
@@ -49,14 +58,18 @@ def assumed_shapes(
 def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarray) -> tuple[list[Mesh], Mesh]:
     """Open trays that come out towards the camera, and a box around them that is closed between them."""
     out = links[0].joint.axis * np.sign((T_base_camera[:3, 3] - points[0].mean(0)) @ links[0].joint.axis)
-    right = rigid.unit(T_base_camera[:3, 0] - out * (T_base_camera[:3, 0] @ out))
+    right = T_base_camera[:3, 0]
+    if face := next((link.face for link in links if link.face), None):
+        right = max((*face.axes[:2], *-face.axes[:2]), key=right.dot)
+    right = rigid.unit(right - out * (right @ out))
     axes, shut, fronts = np.array([right, np.cross(out, right), out]), [], []
     for link, own in zip(links, points, strict=True):
         shut.append(min(link.travels * np.sign(link.joint.axis @ out)))
         ends = np.quantile(own @ axes.T, [_TRIMMED, 1 - _TRIMMED], axis=0)
         ends[:, 2] = np.quantile(own @ out, 0.75) + shut[-1] - np.array([1.2 * np.ptp(link.travels), 0])
         fronts.append(ends)
-    for ends in fronts:  # tracks seldom cover a front, and drawers above each other are mostly of one width
+    for ends in (one for one, link in zip(fronts, links, strict=True) if not link.face):
+        # Tracks seldom cover a front, and drawers above each other are mostly of one width.
         stack = np.array([one[:, 0] for one in fronts if one[0, 0] < ends[1, 0] and one[1, 0] > ends[0, 0]])
         ends[:, 0] = stack.min(), stack.max()
         ends[0, 1] = min(ends[0, 1], ends[1, 1] - 0.12 * np.ptp(ends[:, 0]))
@@ -71,6 +84,18 @@ def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarra
     ]
     trays = [Box(axes, ends - np.array([0, 0, travel])) for ends, travel in zip(fronts, shut, strict=True)]
     return [_hollow(tray, (1, 1)) for tray in trays], Mesh.joined([_hollow(Box(axes, whole), (2, 1)), *fillers])
+
+
+def _sliding_door(face: Rectangle, link: Link, eye: np.ndarray) -> tuple[Mesh, Mesh]:
+    """Return a panel behind a face, and a box behind all that it sweeps."""
+    axes, size_m = face.axes * [[1], *[[np.sign(face.axes[2] @ (eye - face.centre))]] * 2], 2 * face.half_sides.min()
+    door, swept = (
+        np.quantile(paths(link.joint.at_each(travels), face.corners) @ axes.T, [0, 1], axis=(0, 1))
+        for travels in (np.zeros(1), link.travels)
+    )
+    door[0, 2] = door[1, 2] - _WALL * size_m
+    swept[:, 2] = door[0, 2] - np.array([size_m / 2, 0])
+    return _solid(Box(axes, door)), _hollow(Box(axes, swept), (2, 1))
 
 
 def _round(link: Link, points: np.ndarray) -> tuple[Mesh, Mesh]:

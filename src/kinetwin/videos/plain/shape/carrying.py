@@ -7,41 +7,39 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.mechanism import Mechanism
+from kinetwin.videos.plain.people import People
 from kinetwin.videos.plain.shape.outlines import belonging, covered, edged, reduced
-from kinetwin.videos.plain.skin import skin_in
 
 _SIDE_PX, _FRAMES = 200, 8
 _APART = 0.06, 0.25  # between compared keyframes, as shares of the part's range
 _UNLIKE = 45.0  # a summed difference of the channels, beyond which all are alike
-_SKIN_PRICE, _COLOUR_PRICE = 0.2, 0.4
-_MOST_SKIN = 0.2  # of the picture. More is paint of that colour
+_HAND_PRICE, _COLOUR_PRICE = 0.2, 0.4
 
 
 class Carrying:
     """Judges shapes in a part's own frame, by a few keyframes across its range. `start` is roughly the part."""
 
-    def __init__(self, start: Box, mechanism: Mechanism, part: int, pictures: list[np.ndarray], camera: Camera) -> None:
+    def __init__(self, start: Box, mechanism: Mechanism, part: int, people: People, camera: Camera) -> None:
         self._camera, self._poses = camera.within(_SIDE_PX), mechanism.poses[[0, part]]
         self._partners = _partners(mechanism.links[part - 1].travels)
         needed = set(self._partners).union(*self._partners.values())
-        self._colours = {frame: reduced(pictures[frame], self._camera) for frame in needed}
+        self._colours = {frame: reduced(people.clip.pictures[frame], self._camera) for frame in needed}
         rows, columns = np.indices((self._camera.height, self._camera.width)).reshape(2, -1)
         self._rays = self._camera.unproject(rows, columns, np.ones(len(rows)))
 
         shown = np.array([self._colours[frame] for frame in self._partners])
         inside = np.array([covered(self._camera, start.moved(T).corners()) for T in self._shown_poses])
-        skins = np.array([skin_in(picture) for picture in shown])
-        self._skins, self._area_px = skins & (skins.mean() < _MOST_SKIN), 1 + inside.sum()
-        self._prices = _SKIN_PRICE * self._skins - _COLOUR_PRICE * belonging(shown, inside).clip(max=0)
+        self._hands, self._area_px = people.with_hands(list(self._partners), shown), 1 + inside.sum()
+        self._prices = _HAND_PRICE * self._hands - _COLOUR_PRICE * belonging(shown, inside).clip(max=0)
 
     @property
     def _shown_poses(self) -> np.ndarray:
         return self._poses[1, list(self._partners)]
 
     def under_hand(self, points: np.ndarray) -> np.ndarray:
-        """Per point, the share of the keyframes. Fingertips move with the part, and nails are not skin."""
-        pairs = zip(self._skins, self._shown_poses, strict=True)
-        return np.mean([skin[self._camera.looked_up(rigid.apply(T, points))] for skin, T in pairs], axis=0)
+        """Per point, the share of the keyframes. Fingertips move with the part."""
+        pairs = zip(self._hands, self._shown_poses, strict=True)
+        return np.mean([hand[self._camera.looked_up(rigid.apply(T, points))] for hand, T in pairs], axis=0)
 
     def edged(self, box: Box) -> float:
         outlines = (self._camera.project(box.moved(T).corners()) for T in self._shown_poses)

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from transformers import AutoModelForDepthEstimation
 
-from kinetwin.errors import InputError, needs_extra
+from kinetwin.errors import InputError
 from kinetwin.networks import IMAGENET, network_input, pretrained
 from kinetwin.videos.plain.clip import Clip
-
-with needs_extra("depth"):
-    from transformers import AutoModelForDepthEstimation
 
 _SIDE_PX = 392
 _CENTRED, _UNCHANGED = ((0.5,) * 3, (0.5,) * 3), ((0.0,) * 3, (1.0,) * 3)

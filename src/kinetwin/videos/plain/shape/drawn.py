@@ -12,12 +12,12 @@ from kinetwin.surfaces.drawing import visible_faces
 from kinetwin.surfaces.mesh import Mesh, surfels_on
 from kinetwin.videos.fusion.part_maps import PartMaps
 from kinetwin.videos.labels.labelling import NOTHING
-from kinetwin.videos.plain.skin import skin_in
+from kinetwin.videos.plain.people import People
 
 _FRAMES = 24
 
 
-def drawn(shapes: list[Mesh], mechanism: Mechanism, views: list[View]) -> tuple[list[View], PartMaps]:
+def drawn(shapes: list[Mesh], mechanism: Mechanism, views: list[View], people: People) -> tuple[list[View], PartMaps]:
     """The views with the shapes' depth, and some of them with the part that each pixel shows."""
     owners = np.repeat(np.arange(len(shapes)), [len(mesh.faces) for mesh in shapes])
 
@@ -29,7 +29,7 @@ def drawn(shapes: list[Mesh], mechanism: Mechanism, views: list[View]) -> tuple[
         return replace(views[frame], depth_m=depth_m.astype(np.float32), keep=keep), parts
 
     results, frames = parallel_map(one, range(len(views))), spread_over(len(views), _FRAMES)
-    hands = _hands([results[frame][0] for frame in frames])
+    hands = people.with_hands(frames, np.array([views[frame].colour for frame in frames]))
     parts = {
         frame: np.where(hand, np.int8(NOTHING), results[frame][1]) for frame, hand in zip(frames, hands, strict=True)
     }
@@ -43,10 +43,3 @@ def surfaces(shapes: list[Mesh], part_maps: PartMaps, rng: np.random.Generator) 
         colours = np.vstack([[[128] * 3], *(view.colour[view.keep] for view in part_maps.of_part(part))])
         bodies[part] = replace(body, colours=body.colours * np.median(colours, axis=0) / 255)
     return bodies, spacing_m
-
-
-def _hands(views: list[View]) -> np.ndarray:
-    """(T, H, W) bool. What has the colour of skin all along is the object."""
-    skins = np.array([skin_in(view.colour) for view in views])
-    is_like_skin = skins[np.array([view.keep for view in views])].mean() > 0.4
-    return skins & (skins.mean(0) < 0.8) & ~is_like_skin

@@ -10,10 +10,12 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.boxes import Box
+from kinetwin.geometry.rectangles import Rectangle
 from kinetwin.geometry.views import Camera
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
+from kinetwin.videos.plain.people import People
 from kinetwin.videos.plain.shape.carrying import Carrying
 from kinetwin.videos.plain.shape.outlines import belonging, covered, edged, reduced, standing_out
 
@@ -21,19 +23,34 @@ _SIDE_PX = 320
 _TRACKS_WORTH, _EDGES_WORTH = 0.3, 0.5
 _THICKNESS_PRICE, _INSET_PRICE = 0.25, 1.0  # a box can grow unseen behind its own face
 _STEPS = 0.3, 0.2, 0.12, 0.08, 0.05, 0.03, 0.02, 0.01  # of a box's size
-_THINNEST, _CELL = 0.02, 0.06
+_THINNEST, _USUAL_THICKNESS, _CELL = 0.02, 0.03, 0.06
 _HELD = (0.95, 0.7), (0.6, 0)  # the shares of the tracks that a thick start and a thin one span, and span across
 _TILTS_RAD = np.linspace(-0.6, 0.6, 9)  # a thick lid's tracks are not level with its hinge
 _DEPTHS = 0.05, 0.1, 0.2, 0.35, 0.5, 0.7  # that the base may have, as shares of the panel's mean side
 _OVERSHOOTS_RAD = 0, 0.15, 0.3  # how far past the end of its travel a panel may shut
+_AT_END, _RETURN_WORTH = 0.25, 0.6  # a share of the travel, and as `standing_out` counts
 _UPRIGHT_COSINE, _STRAYING_PRICE = 0.6, 0.5
 
 
-def panel_of(points: np.ndarray, mechanism: Mechanism, part: int, pictures: list[np.ndarray], camera: Camera) -> Box:
+def panel_behind(face: Rectangle, joint: JointMotion, eye: np.ndarray) -> Box:
+    """Return a panel from its hinge to the far side of its face, which shows towards `eye`."""
+    outward = face.axes[np.abs(face.axes[:2] @ joint.axis).argmin()]
+    outward = rigid.unit(np.cross(joint.axis, np.cross(outward, joint.axis))) * np.sign(
+        outward @ (face.centre - joint.pivot)
+    )
+    axes = np.array([joint.axis, outward, np.cross(joint.axis, outward)])
+    ends = np.quantile(face.corners @ axes.T, [0, 1], axis=0)
+    ends[0, 1] = min(ends[0, 1], outward @ joint.pivot)
+    depth_m = 2 * _USUAL_THICKNESS * face.half_sides.max() * np.sign(axes[2] @ (face.centre - eye))
+    ends[:, 2] = np.sort(axes[2] @ face.centre + np.array([0, depth_m]))
+    return Box(axes, ends)
+
+
+def panel_of(points: np.ndarray, mechanism: Mechanism, part: int, people: People, camera: Camera) -> Box:
     """From the hinge to the furthest tracks, and then to its edges and to all that moves with it."""
     joint = mechanism.links[part - 1].joint
     level = _around(points, joint, 0, _HELD[0])
-    carrying, size_m = Carrying(level, mechanism, part, pictures, camera), level.sides.max()
+    carrying, size_m = Carrying(level, mechanism, part, people, camera), level.sides.max()
     _, cells, counts = np.unique(
         joint.track_coordinates(points)[:, :2] // (_CELL * size_m), axis=0, return_inverse=True, return_counts=True
     )
@@ -55,7 +72,10 @@ def panel_of(points: np.ndarray, mechanism: Mechanism, part: int, pictures: list
 def base_under(
     panel: Box, link: Link, mechanism: Mechanism, pictures: list[np.ndarray], camera: Camera
 ) -> tuple[Box, int]:
-    """Also the end of its last axis that the panel lies on. It shuts where its outline shows while it is away."""
+    """Also the end of its last axis that the panel lies on.
+
+    It shuts where its outline shows while it is away, and more likely where it both starts and ends.
+    """
     camera, ends = camera.within(_SIDE_PX), (int(link.travels.argmin()), int(link.travels.argmax()))
     colours, side_m = np.array([reduced(pictures[frame], camera) for frame in ends]), panel.sides[:2].prod() ** 0.5
 
@@ -70,9 +90,12 @@ def base_under(
     def shown(box: Box, end: int) -> float:
         return standing_out(colours[end], camera, seen(box, end), 6)
 
-    shut = max(
-        (0, 1), key=lambda end: max(shown(under(end, 0.1, turn), 1 - end) for turn in (-0.3, -0.15, *_OVERSHOOTS_RAD))
-    )
+    def shuts_at(end: int) -> float:
+        rests = np.abs(link.travels[[0, -1]] - link.travels[ends[end]]) < _AT_END * np.ptp(link.travels)
+        outline = max(shown(under(end, 0.1, turn), 1 - end) for turn in (-0.3, -0.15, *_OVERSHOOTS_RAD))
+        return outline + _RETURN_WORTH * bool(rests.all())
+
+    shut = max((0, 1), key=shuts_at)
     flush, way = under(shut, _DEPTHS[-1], 0), 2 * shut - 1
     if abs(flush.axes[2, 1]) < _UPRIGHT_COSINE:  # a door hides how deep its cupboard is
         return flush, 1 - shut

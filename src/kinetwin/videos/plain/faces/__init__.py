@@ -1,0 +1,1 @@
+"""Flat, four-sided faces of parts, found and followed by their outlines."""
