@@ -28,6 +28,7 @@ class Doubt(Enum):
     STILL_EDGES = 0.95, "few edges move with its outline"
     SEEN_THROUGH = 0.95, "edges within its outline stay where they are"
     INNER_FACE = 0.5, "a wider face moves as it does"
+    NOTHING_UNCOVERED = 0.95, "its place looks the same when it has gone"
     SLIVER = 0.95, "it is a mere strip, such as the rim of something larger"
     CARRIED = 0.95, "it moves as a whole, and is joined to nothing that stays"
     FEW_TRACKS = 0.8, "so few tracks follow it that they may fit by chance"

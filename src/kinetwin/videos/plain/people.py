@@ -17,7 +17,7 @@ from kinetwin.videos.plain.shape.outlines import belonging
 
 _MOVING_SHARE, _CHANGED_SHARE = 0.4, 0.25  # of the tracks and edges of a region, and of its pixels
 _SAME_COLOUR = 40  # the greatest change of a channel, along the flow
-_ON_A_FACE, _STAYED = 0.4, 0.6  # shares of a region
+_ON_A_FACE, _STAYED = 0.65, 0.6  # shares of a region
 _CUT_OFF = 0.3  # of a region's size, along the border. A part may graze that
 _THEIR_COLOUR, _ALL_ALONG = 0.6, 0.8  # as `belonging` gives it, and a share of the keyframes
 _LEAST_AREA = 0.005  # of the picture

@@ -18,6 +18,8 @@ _RIM = np.linspace(CORNERS, np.roll(CORNERS, -1, axis=0), 13, axis=1)[:, 1::2].r
 # Shares of an outline, as by chance and plainly not: on any edges, and while it moves on edges that move.
 _CLOSED, _FOLLOWED = (0.25, 0.55), (0.15, 0.37)
 _NARROWEST = 12  # a face's length over its width. One that slides in its plane goes no further than it is wide
+_INSIDE = np.stack(np.meshgrid(*[np.linspace(-0.9, 0.9, 12)] * 2), -1).reshape(-1, 2)
+_END_FRAMES, _OTHER_COLOUR = 3, 12  # the second is a difference in a channel
 _ASIDE = 0.3  # in half sides
 _EXCUSED = 0.7  # of the outline behind a person
 
@@ -56,6 +58,22 @@ class Judge:
                 aside = [replace(left, face=replace(face, centre=face.at(_ASIDE * corner))) for corner in CORNERS]
                 shares.append(self._cornered(left) - float(np.mean([self._cornered(one) for one in aside])))
         return max(shares)
+
+    def uncovered(self, link: Link) -> float:
+        """Return the share of its place, at either end of its travel, that looks other when it is at the far end."""
+        order, clip = np.argsort(link.travels), self.stirring.clip
+        frames, shares = np.array([order[:_END_FRAMES], order[-_END_FRAMES:]]), []
+        for end in frames[:, 0]:
+            points = rigid.apply(link.at(link.travels[end]).T, face_of(link).at(_INSIDE))
+            pixels = self.outlines.pixels(points[None], frames.ravel()) + np.array(clip.pictures[0].shape[1::-1]) / 2
+            colours = self.stirring.colours_at(frames.ravel(), pixels)
+            if self.people:
+                rays = clip.rays(pixels.reshape(-1, 2))
+                colours[self.people.at(np.repeat(frames, len(points)), rays).reshape(pixels.shape[:2])] = np.nan
+            gaps = np.abs(colours[:_END_FRAMES, None] - colours[_END_FRAMES:]).max(3)
+            least = np.fmin.reduce(gaps.reshape(-1, len(points)))
+            shares.append(np.sum(least > _OTHER_COLOUR) / (np.isfinite(least).sum() + 1))
+        return float(max(shares))
 
     def _cornered(self, link: Link) -> float:
         met, shown_px = self._still.contacts(link, ROUGH_SLACK_PX), self._shown_px(link)

@@ -35,7 +35,7 @@ def find_faces(stirring: Stirring, regions: Mapping[int, Regions]) -> tuple[list
         )
         > 0.5
     )
-    moving = stirring.edges_moving * (taken | ~people.at(edges.frames, edges.rays.mean(1)))
+    moving = stirring.edges_moving * ~people.at(edges.frames, edges.rays.mean(1))
     others = Judge(stirring, replace(judge.outlines, moving=moving * ~taken), people)
     trials += jointed(faces_in_edges(stirring, others.outlines.moving), others)
     judge = Judge(stirring, replace(judge.outlines, moving=moving), people)

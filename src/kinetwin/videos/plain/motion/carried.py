@@ -19,7 +19,8 @@ from kinetwin.videos.plain.motion.stirring import Stirring, staying_on
 _NEAR_PX = 15  # from each end of an edge to a track
 _RIM, _BULK = 0.05, 0.4  # of a face's mean half side: beyond its outline, for its own edges and for the part's others
 _INNER = 0.8  # of its sides
-_DEPTHS, _IN_BULK = 5, 0.7  # that are tried through that bulk, and the fit of an edge that is found there
+_DEPTHS = 5  # that are tried through that bulk
+_ON_PLANE, _IN_BULK = 0.85, 0.65  # the fits of edges that are found there, against 1 on the outline
 
 
 def carried_by_tracks(edges: Edges, clip: Clip, tracks: Tracks, body: Projection) -> np.ndarray:
@@ -40,7 +41,7 @@ def carried_by_face(outlines: Outlines, clip: Clip, link: Link) -> np.ndarray:
     edges, fits, size = outlines.edges[rows], np.zeros(len(outlines.edges)), face.half_sides.mean()
     body = replace(outlines.cameras, poses=outlines.cameras.poses @ link.joint.at_each(link.travels))
     tray = np.ptp(link.travels) * np.abs(face.axes[2] @ link.joint.axis) * (link.joint.type == "prismatic")
-    for margin, thickness, count, fit in (_BULK, tray, _DEPTHS, _IN_BULK), (_RIM, 0, 1, 1):
+    for margin, thickness, count, fit in (_BULK, tray, _DEPTHS, _IN_BULK), (_RIM, 0, 1, _ON_PLANE):
         hit, depths = _through(edges, body, face, np.r_[face.half_sides, thickness] + margin * size, count)
         fits[rows[hit]] = np.maximum(fits[rows[hit]], fit * _staying(body, edges[hit], clip, depths))
     on_outline = met.lengths_px / outlines.edges.lengths_px[met.rows] * met.stirs[met.places, met.sides]

@@ -23,7 +23,7 @@ from kinetwin.videos.plain.regions import Regions
 
 _HALF_FIT_PX = 0.8
 _FREE_SIGHTINGS = 4  # a track's own place takes up so many
-_SIGHTINGS_PER_BLOCK, _EDGE_PER_BLOCK_PX = 80, 50
+_SIGHTINGS_PER_BLOCK, _EDGE_PER_BLOCK_PX = 240, 100
 _MOST_BLOCKS = 100  # that the largest part is worth
 _PERSON_DISCOUNT = 0.7
 _IN_STEP, _BOTH_MOVE = 0.9, 0.3  # a correlation, and a share of the greater part's travel

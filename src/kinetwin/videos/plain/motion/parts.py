@@ -24,11 +24,12 @@ from kinetwin.videos.plain.people import People
 
 _FEWEST_PER_FRAME = 5  # tracks. A last few slip onto whatever hides the part, and would take its value along
 _HINGE_SLACK = 3  # times the size of a part's tracks, which may all be on its handle
-_SLIGHT_REACH, _SLIGHT_TURN_RAD = 0.03, 0.15  # the first is a share of the depth
+_SLIGHT_REACH, _SLIGHT_TURN_RAD = 0.05, 0.15  # the first is a share of the depth
 _FEW_TRACKS, _FITTED_TRACKS = 17, 80
 _FLEETING = 0.13  # of the video. A part stays when the hand goes
 _ON_A_PERSON = 0.2, 0.6  # shares of a part's sightings: as when a hand holds it, and plainly more
 _BORDER, _AT_BORDER = 0.05, (0.25, 0.45)  # of the picture, and shares of the sightings likewise
+_UNCOVERED = 0.15, 0.4  # shares of a face's place: as under a hand, and plainly more
 _SEEN_THROUGH = 0.18, 0.55  # still edges within a face, against those that move with it
 
 
@@ -90,6 +91,7 @@ class PartMaker:
         on_people = self.people.at(np.repeat(np.arange(len(seen)), seen.shape[1]), rays).mean()
         doubts = {
             **trial.doubts,
+            Doubt.NOTHING_UNCOVERED: 1 - ramp(self.judge.uncovered(trial.link), *_UNCOVERED) ** 2,
             Doubt.ON_A_PERSON: ramp(on_people, *_ON_A_PERSON),
             Doubt.SEEN_THROUGH: 1 - (1 - ramp(through, *_SEEN_THROUGH)) ** 2,
             Doubt.SLIGHT: _slightness(group),
