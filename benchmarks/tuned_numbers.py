@@ -15,7 +15,11 @@ GROUPS = {
     "Solver": ["solver/**/*.py", "kinematics/*.py"],
     "Scans": ["scans/*.py"],
     "Videos with depth": ["videos/proposals/*.py", "videos/structure/*.py", "videos/labels/*.py"],
-    "Plain videos": ["videos/plain/motion/*.py"],
+    "Plain videos": [
+        "videos/plain/motion/*.py",
+        "videos/plain/faces/*.py",
+        *(f"videos/plain/{name}.py" for name in ("attachment", "people", "regions")),
+    ],
     "Photos": ["photosets/boxes/*.py", "photosets/freeart/joints.py"],
 }
 

@@ -143,6 +143,13 @@ def test_a_sleeve_that_swings_before_a_cupboard_has_no_joint(tmp_path):
         kinetwin.video(movie(tmp_path, scenes), WITH_MASKS)
 
 
+def test_a_flickering_still_scene_has_no_joint(tmp_path):
+    picture, rng = draw(Mesh.joined([ROOM, *CARCASS, DOOR]), CAMERA).colour, np.random.default_rng(0)
+    pictures = [np.roll((picture * rng.uniform(0.8, 1)).astype(np.uint8), frame, 1) for frame in range(10)]
+    with pytest.raises(kinetwin.NothingMovedError, match="Nothing moved"):
+        kinetwin.video(write_movie(tmp_path / "a.mp4", pictures), WITH_MASKS)
+
+
 def test_without_the_default_model_motion_alone_is_used_but_another_must_load(tmp_path, monkeypatch, caplog):
     def refuse(*_, **__):
         raise OSError("offline")

@@ -26,7 +26,8 @@ from kinetwin.synthetic.filming import mottled
 from kinetwin.tracking.tracks import Keypoints, Tracks
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.plain.clip import Clip
-from kinetwin.videos.plain.motion.solution import Solution, solve
+from kinetwin.videos.plain.motion.solution import Solution
+from kinetwin.videos.plain.motion.solving import solve
 from kinetwin.videos.plain.people import People
 from kinetwin.videos.plain.pipeline import _estimate
 from kinetwin.videos.plain.shape.boxes import assumed_shapes

@@ -17,7 +17,7 @@ from kinetwin.geometry import rigid
 from kinetwin.geometry.views import depth_noise_m, pixel_size_m
 from kinetwin.structure.search import MOST_JOINTS
 from kinetwin.videos.plain.clip import Clip, read_clip
-from kinetwin.videos.plain.motion.solution import solve
+from kinetwin.videos.plain.motion.solving import solve
 from kinetwin.videos.plain.shape.stereo import LEAST_SWEEP_RAD, sweep_rad
 
 _WIDEST_STEP_DEG = 60  # between two cameras that still see all that lies between them

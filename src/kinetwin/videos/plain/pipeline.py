@@ -25,7 +25,8 @@ from kinetwin.videos.labels.labelling import Labels, label_changes
 from kinetwin.videos.labels.patches import Patch
 from kinetwin.videos.plain.clip import Clip, read_clip
 from kinetwin.videos.plain.motion.guesses import HELD_PITCH_RAD
-from kinetwin.videos.plain.motion.solution import Solution, solve
+from kinetwin.videos.plain.motion.solution import Solution
+from kinetwin.videos.plain.motion.solving import solve
 from kinetwin.videos.plain.regions import default_segmenter
 from kinetwin.videos.plain.shape.boxes import assumed_shapes
 from kinetwin.videos.plain.shape.drawn import drawn, surfaces

@@ -55,8 +55,11 @@ class PlainEvidence(Evidence[PlainPart]):
             *map(maker.of_group, sorted(groups, key=lambda one: -one.sightings)),
             *parallel_map(maker.of_face, faces),
         ]
-        believed = parallel_map(self._believed, parts)
-        self.proposals = [self._beside(one, own, parts, regions) for one, own in zip(parts, believed, strict=True)]
+        self._regions, believed = regions, parallel_map(self._believed, parts)
+        self.proposals = [
+            self._doubted(one, parts) if own > min(PRICES.values()) else one
+            for one, own in zip(parts, believed, strict=True)
+        ]
         self.weights /= max([1, *(self._believed(one) / _MOST_BLOCKS for one in self.proposals)])
 
     def fits(self, candidate: PlainPart) -> np.ndarray:
@@ -67,10 +70,8 @@ class PlainEvidence(Evidence[PlainPart]):
     def fitted(self, candidate: PlainPart, others: Sequence[PlainPart], is_open: np.ndarray) -> list[PlainPart]:
         """Each type gathers what it can of the open tracks, some of which other groups may have taken first."""
         if candidate.trial:
-            return [
-                candidate,
-                self._like(candidate, self._maker.of_face(of_other_type(candidate.trial, self._maker.judge))),
-            ]
+            other = self._maker.of_face(of_other_type(candidate.trial, self._maker.judge))
+            return [candidate, replace(self._doubted(other, self.proposals), origin=candidate.origin)]
         group, pool = candidate.group, self._moving[np.flatnonzero(is_open[: len(self._moving)])]
         members = moving_with(pool, group.projection, group.parent_projection)
         both = [group, group.of_other_type()]
@@ -137,14 +138,12 @@ class PlainEvidence(Evidence[PlainPart]):
     def _believed(self, part: PlainPart) -> float:
         return plausibility(part.doubts) * float(self.weights @ self.fits(part))
 
-    def _beside(
-        self, part: PlainPart, believed: float, others: Sequence[PlainPart], regions: Mapping[int, Regions]
-    ) -> PlainPart:
+    def _doubted(self, part: PlainPart, others: Sequence[PlainPart]) -> PlainPart:
         """Return it with the doubts that are slow to measure, if it might pay without them."""
-        if believed < min(PRICES.values()) or plausibility(part.doubts) < self.shared_errors:
+        if plausibility(part.doubts) < self.shared_errors:
             return part
-        doubts = {Doubt.CARRIED: detachment(part.group, self._maker.judge, self._maker.people, regions)}
-        for other in others if part.trial else ():
+        doubts = {Doubt.CARRIED: detachment(part.group, self._maker.judge, self._maker.people, self._regions)}
+        for other in others:
             if part.trial and other.trial and other.trial.worth_px > _WIDER * part.trial.worth_px:
                 alike = self.doubts_beside(part, other)
                 inner = min(alike.values()) * (other.link.joint.type == part.link.joint.type)

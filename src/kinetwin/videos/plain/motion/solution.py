@@ -1,12 +1,9 @@
-"""From tracks to a mechanism: cameras, groups on joints, and one bundle adjustment over all of it."""
+"""A plain video's mechanism with its tracks, after one bundle adjustment over all of it."""
 
-import logging
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinetwin.errors import NothingMovedError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import paths, transforms
 from kinetwin.kinematics.links import from_first_state
@@ -18,26 +15,15 @@ from kinetwin.solver.terms.outlines import SquareToJoint
 from kinetwin.solver.terms.priors import HeldValues, Inertia, UsualLens
 from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
 from kinetwin.solver.uncertainty import with_uncertainty
-from kinetwin.structure.priors import Doubt, plausibility
+from kinetwin.structure.priors import plausibility
 from kinetwin.structure.search import Search
 from kinetwin.structure.verdict import judged_links, refusals
 from kinetwin.tracking.tracks import Keypoints, Tracks
-from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.faces.following import Outlines
-from kinetwin.videos.plain.faces.search import find_faces
-from kinetwin.videos.plain.motion.cameras import find_cameras
-from kinetwin.videos.plain.motion.evidence import PlainEvidence
-from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, filled, find_groups
-from kinetwin.videos.plain.motion.parts import PartMaker, PlainPart
+from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, filled
+from kinetwin.videos.plain.motion.parts import PlainPart
 from kinetwin.videos.plain.motion.stirring import FITTING_PX, Stirring
-from kinetwin.videos.plain.people import People
-from kinetwin.videos.plain.regions import find_regions
 from kinetwin.videos.proposals.siblings import with_slides_parallel
-
-if TYPE_CHECKING:
-    from kinetwin.segmentation import Segmenter
-
-log = logging.getLogger(__name__)
 
 _RESTING = 0.2  # of the top speed
 _CLOSE_PX = 0.6 * FITTING_PX  # a closer fit only shows that the values were bent to the axis
@@ -115,43 +101,8 @@ def _face_normal(points: np.ndarray, axis: np.ndarray) -> np.ndarray:
     return normal * np.sign(normal @ np.median(points, axis=0))
 
 
-def solve(
-    clip: Clip, most: int, rng: np.random.Generator, segmenter: "Segmenter | None" = None
-) -> tuple[Solution, People]:
-    """Return the mechanism, and where people are. Without a `segmenter` none are found."""
-    log.info("Finding the camera's path")
-    stirring = Stirring(clip, find_cameras(clip.tracks, len(clip)))
-    log.info("Finding what moves")
-    regions = find_regions(stirring, segmenter) if segmenter else {}
-    log.info("Following outlines")
-    faces, judge, people = find_faces(stirring, regions)
-    log.info("Fitting joints")
-    groups = find_groups(stirring, people.shares(stirring.moving), rng)
-    evidence = PlainEvidence(PartMaker(judge, people), regions, groups, faces)
-    search = Search(evidence, most)
-    if not search.offer(evidence.proposals):
-        raise NothingMovedError(_why_nothing(search))
-    return _solution(search, stirring, judge.outlines), people
-
-
-def _why_nothing(search: Search[PlainPart]) -> str:
-    def pays_unattached(part: PlainPart) -> bool:
-        doubts = {**part.doubts, Doubt.CARRIED: 0.0}
-        gain = search.score.gain(search.score.fits[part], search.evidence.base_fits)
-        return plausibility(doubts) > 0.5 and gain / 2 > search.score.price(part, ())
-
-    if any(map(pays_unattached, search.candidates)):
-        return (
-            "Nothing is jointed: the thing that moves does so as a whole. If it has a joint, film it again standing"
-            " still while one part moves"
-        )
-    return (
-        "Nothing moved on a joint. If a part did, film it again opening slowly and fully, with its face and outline"
-        " in view and the hand at its edge"
-    )
-
-
-def _solution(search: Search[PlainPart], stirring: Stirring, outlines: Outlines) -> Solution:
+def solution_of(search: Search[PlainPart], stirring: Stirring, outlines: Outlines) -> Solution:
+    """Return the parts that a search has accepted, adjusted together."""
     cameras, groups = stirring.cameras, [part.group for part in search.parts]
     mechanism = Mechanism(
         cameras.poses, from_first_state(judged_links(search)), None, cameras.zoom, tuple(refusals(search))
