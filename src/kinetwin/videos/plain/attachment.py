@@ -29,7 +29,7 @@ _MARGIN_PX = 5  # of a thumbnail, around the thing itself
 
 
 def detachment(group: Group, judge: Judge, people: People, regions: Mapping[int, Regions]) -> float:
-    """Return from 0 to 1, for how plainly it shows no sign of being joined. Any one sign will do.
+    """Return from 0 to 1, for how little shows that it is joined. One plain sign will do, or two faint ones.
 
     A face may turn about its own side, or leave an opening. A slide may go into something, and no hand holds an
     axis through a wide turn. Of tracks with no face, SAM is asked too.
@@ -47,7 +47,7 @@ def detachment(group: Group, judge: Judge, people: People, regions: Mapping[int,
     elif max(signs) < 1:
         share = still_share(group, regions, people)
         signs.append(0.5 if np.isnan(share) else ramp(share, *_JOINED))
-    return 1 - max(signs) ** 2
+    return 1 - float(1 - np.prod(1 - np.array(signs))) ** 2
 
 
 def still_share(group: Group, regions: Mapping[int, Regions], people: People) -> float:

@@ -145,8 +145,7 @@ class PlainEvidence(Evidence[PlainPart]):
         doubts = {Doubt.CARRIED: detachment(part.group, self._maker.judge, self._maker.people, self._regions)}
         for other in others:
             if part.trial and other.trial and other.trial.worth_px > _WIDER * part.trial.worth_px:
-                alike = self.doubts_beside(part, other)
-                inner = min(alike.values()) * (other.link.joint.type == part.link.joint.type)
+                inner = min(self.doubts_beside(part, other).values())
                 doubts[Doubt.INNER_FACE] = max(inner, doubts.get(Doubt.INNER_FACE, 0))
         return replace(part, doubts={**part.doubts, **doubts})
 
