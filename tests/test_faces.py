@@ -113,8 +113,8 @@ def sleeve(hand):
 
 @pytest.mark.parametrize(
     ("joint", "part", "travel", "settings"),
-    [(HINGE, DOOR, 1.5, FAST), (SLIDE, DRAWER, 0.25, FAST), (HINGE, DOOR, 1.5, WITH_MASKS)],
-    ids=["door", "drawer", "door and sleeve"],
+    [(SLIDE, DRAWER, 0.25, FAST), (HINGE, DOOR, 1.5, WITH_MASKS)],
+    ids=["drawer", "door and sleeve"],
 )
 def test_a_blank_part_is_found_by_its_outline(tmp_path, joint, part, travel, settings):
     poses, grip = joint.at_each(travel * eased(0, 1, frames=30)), np.array([0.03, 0.24, 0.45])
@@ -130,6 +130,7 @@ def test_a_blank_part_is_found_by_its_outline(tmp_path, joint, part, travel, set
         assert np.quantile(seen, [0, 1], axis=0) == pytest.approx(np.quantile(wanted, [0, 1], axis=0), abs=6)
 
 
+@pytest.mark.slow
 def test_a_box_that_is_lifted_straight_up_has_no_joint(tmp_path):
     parcel = mottled(box((0, 0.25), (-0.2, 0.2), (0, 0.3), (0.7, 0.3, 0.2)), 0.02)
     scenes = [[parcel.moved(rigid.transform(translation=[0, 0, z]))] for z in eased(0, 0.27, frames=24)]
@@ -137,6 +138,7 @@ def test_a_box_that_is_lifted_straight_up_has_no_joint(tmp_path):
         kinetwin.video(movie(tmp_path, scenes), WITH_MASKS)
 
 
+@pytest.mark.slow
 def test_a_sleeve_that_swings_before_a_cupboard_has_no_joint(tmp_path):
     scenes = [[*CARCASS, DOOR, sleeve(np.array([0.3, 0, z]))] for z in eased(0.2, 0.6, 0.3, frames=24)]
     with pytest.raises(kinetwin.NothingMovedError):

@@ -219,6 +219,7 @@ def test_a_mesh_keeps_its_shape_and_its_colours(tmp_path, suffix):
     assert np.mean(np.abs(colours[:, 0] / 255 - np.where(points[:, 2] < 0.2, 0.8, 0.2)) < 0.02) > 0.99
 
 
+@pytest.mark.slow
 def test_two_meshes_make_an_upright_twin(tmp_path):
     truth = objects.laptop(np.random.default_rng(0))
     truth = replace(truth, states=[truth.opened(0.3), truth.opened(0.8)], world_from_model=apps.Y_UP_FROM_Z_UP)

@@ -89,6 +89,7 @@ def test_a_drawer_whose_tracks_begin_half_way_out_is_followed_back_by_depth(pass
     assert _estimate(solution, depths).mechanism.links[0].travels == pytest.approx(values, abs=0.02)
 
 
+@pytest.mark.slow
 def test_depth_from_elsewhere_is_used_whatever_its_unit(passing, tmp_path):
     truth, views = passing
     (tmp_path / "depth").mkdir()
@@ -106,7 +107,24 @@ def test_a_still_camera_gives_the_hinge_and_says_what_is_assumed(tmp_path, capsy
     views = filmed(truth, room=True, moves_camera=False, side_px=400)
     garbage = np.random.default_rng(0).integers(0, 255, views[0].detail.shape, np.uint8)
     movie = write_movie(tmp_path / "a.mp4", [garbage, *(view.detail for view in views[1:])])
-    assert main(["video", str(movie), "-o", str(tmp_path / "twin"), "--fast", "--size", "0.3", "--faces", "2000"]) == 0
+    assert (
+        main(
+            [
+                "video",
+                str(movie),
+                "-o",
+                str(tmp_path / "twin"),
+                "--fast",
+                "--size",
+                "0.3",
+                "--faces",
+                "2000",
+                "--without",
+                "masks",
+            ]
+        )
+        == 0
+    )
     assert "The shape is assumed" in capsys.readouterr().out
     twin = kinetwin.load_twin(tmp_path / "twin")
     assert_axis(twin, truth, views, 5)

@@ -80,7 +80,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [pytest.param(one, marks=[pytest.mark.slow] * ("four ways" in one)) for one in CASES])
 def test_hard_cases(tmp_path, case):
     make, states, options = CASES[case]
     truth = rendered(tmp_path, make, states, views=20, size=200, **options)
@@ -174,7 +174,9 @@ def test_one_view_a_state_with_an_arm_in_the_second(tmp_path):
     assert farthest_from(truth, twin) < 0.015
 
 
-@pytest.mark.parametrize("with_extras", [False, True], ids=["bare", "with colour and normals"])
+@pytest.mark.parametrize(
+    "with_extras", [pytest.param(False, marks=pytest.mark.slow), True], ids=["bare", "with colour and normals"]
+)
 def test_clouds_scanned_all_round(tmp_path, with_extras):
     laptop = objects.laptop(np.random.default_rng(0))
     truth = replace(laptop, states=[laptop.opened(0.4), laptop.opened(0.8)])
@@ -219,6 +221,7 @@ def test_a_chain_becomes_a_tree(tmp_path, make):
     assert_joints(scanned(tmp_path), truth, degrees=0.5)
 
 
+@pytest.mark.slow
 def test_each_state_may_move_other_parts(tmp_path):
     def states(twin, _):
         door, drawer = "left_door_joint", "right_drawer_joint"
@@ -272,6 +275,7 @@ def test_drawers_side_by_side_are_no_chain_though_one_view_shows_only_each_other
     assert_joints(scanned(tmp_path), truth, degrees=1)
 
 
+@pytest.mark.slow
 def test_a_door_seen_edge_on_is_not_taken_for_the_wall_behind_it(tmp_path):
     truth = rendered(tmp_path, objects.cabinet, views=1, size=400, seed=7)
     twin = scanned(tmp_path)
