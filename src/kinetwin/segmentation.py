@@ -15,7 +15,7 @@ _STRIDES = 4, 8, 16  # of its feature maps
 
 
 class Segmenter:
-    """At half of the `side_px` that it was trained at, it takes a fifth of the time, and its outlines are coarser."""
+    """Below the `side_px` that it was trained at, it is quicker, and its outlines are coarser."""
 
     def __init__(self, name_or_folder: str, side_px: int = 1024) -> None:
         def resized(config: Any) -> None:
