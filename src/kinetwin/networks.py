@@ -29,6 +29,7 @@ def pretrained(
     kind: str,
     model_types: Collection[str] = (),
     configure: Callable[[Any], None] = lambda config: None,
+    **options: Any,
 ) -> Any:
     """Load a whole transformers model, from safetensors only: other checkpoints are pickles."""
     from huggingface_hub import try_to_load_from_cache
@@ -47,7 +48,12 @@ def pretrained(
         )
         configure(config)
         model, report = model_class.from_pretrained(
-            name_or_folder, config=config, local_files_only=is_here, use_safetensors=True, output_loading_info=True
+            name_or_folder,
+            config=config,
+            local_files_only=is_here,
+            use_safetensors=True,
+            output_loading_info=True,
+            **options,
         )
     except Exception as error:  # a checkpoint of another kind fails with many kinds of error
         raise InputError(f"{refusal} that can be loaded ({error})") from None

@@ -50,13 +50,16 @@ class Seen:
 
     @torch.inference_mode()
     def offers(
-        self, prompts_px: np.ndarray, size: tuple[int, ...], boxes_px: np.ndarray | None = None
+        self, prompts_px: np.ndarray | None, size: tuple[int, ...], boxes_px: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the logits of a detail, a part and the whole for each of (P, N, 2) prompts, and how sure each is."""
+        """Return the logits of a detail, a part and the whole for each prompt, and how sure each is.
+
+        A prompt is (N, 2) points, a box's (2, 2) corners, or both.
+        """
         scale = self.model.config.prompt_encoder_config.image_size / np.array(self.size)
         output = self.model(
             image_embeddings=self.embeddings,
-            input_points=torch.tensor(prompts_px * scale).float()[None],
+            input_points=None if prompts_px is None else torch.tensor(prompts_px * scale).float()[None],
             input_boxes=None if boxes_px is None else torch.tensor(boxes_px * scale).float().view(1, -1, 4),
         )
         logits = np.array([cv2.resize(one, size) for one in output.pred_masks.flatten(0, 2).numpy()])

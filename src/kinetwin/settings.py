@@ -36,7 +36,7 @@ class Settings:
     point: str = ""
     """X,Y: a pixel of the object in the first frame, from the top left. SAM 2.1 then picks the object."""
     segmenter: str = "facebook/sam2.1-hiera-tiny"
-    """The SAM 2.1 model for --point and for videos without depth, by name or as a folder."""
+    """The SAM 2.1 model for --point and for videos, by name or as a folder."""
 
     def __post_init__(self) -> None:
         if self.seed < 0:

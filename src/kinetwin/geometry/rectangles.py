@@ -26,9 +26,9 @@ class Rectangle:
         """Return the points at (..., 2) places, which run from -1 to 1 along each side."""
         return self.centre + (places * self.half_sides) @ self.axes[:2]
 
-    def grid(self, count: int) -> np.ndarray:
-        """Return `count` squared points, evenly from rim to rim."""
-        return self.at(np.stack(np.meshgrid(*[np.linspace(-1, 1, count)] * 2), -1).reshape(-1, 2))
+    def grid(self, count: int, inset: float = 0.0) -> np.ndarray:
+        """Return `count` squared points, evenly from rim to rim, or from so many half sides within it."""
+        return self.at(np.stack(np.meshgrid(*[np.linspace(inset - 1, 1 - inset, count)] * 2), -1).reshape(-1, 2))
 
     def moved(self, T_new_old: np.ndarray) -> "Rectangle":
         return replace(self, centre=rigid.apply(T_new_old, self.centre), axes=rigid.rotate(T_new_old, self.axes))

@@ -25,6 +25,12 @@ class Link:
     rival: "Link | None" = None  # the same motion fitted as the other type of joint
     face: Rectangle | None = None  # of its part at a travel of 0, where that was followed by its outline
 
+    @property
+    def outline(self) -> Rectangle:
+        """Its face, where it is known to have one."""
+        assert self.face
+        return self.face
+
     def at(self, travel: float) -> JointMotion:
         return replace(self.joint, travel=float(travel))
 

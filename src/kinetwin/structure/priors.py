@@ -31,6 +31,8 @@ class Doubt(Enum):
     NOTHING_UNCOVERED = 0.95, "its place looks the same when it has gone"
     SLIVER = 0.95, "it is a mere strip, such as the rim of something larger"
     CARRIED = 0.95, "it moves as a whole, and is joined to nothing that stays"
+    STAYS = 0.95, "the surface under its tracks stays where it is"
+    SHADOW = 0.95, "it only darkens what is there, as a shadow does"
     FEW_TRACKS = 0.8, "so few tracks follow it that they may fit by chance"
     FLEETING = 0.9, "it is seen only briefly"
     SLIGHT = 0.95, "it hardly moves against another body"

@@ -1,6 +1,6 @@
 """Straight edges in a video's keyframes. A blank door has no tracks, but it has these."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -24,11 +24,10 @@ class Edges:
     pixel: float  # a pixel's width at that depth
 
     @staticmethod
-    def of(pictures: Sequence[np.ndarray], pixel: float) -> "Edges":
+    def of(pictures: Sequence[np.ndarray], rays_at: Callable[[np.ndarray], np.ndarray], pixel: float) -> "Edges":
         found = parallel_map(_segments_px, pictures)
-        offsets = (np.concatenate(found) + 0.5 - np.array(pictures[0].shape[1::-1]) / 2) * pixel
         frames = np.repeat(np.arange(len(found)), [len(some) for some in found])
-        return Edges(frames, np.pad(offsets, ((0, 0), (0, 0), (0, 1)), constant_values=1), pixel)
+        return Edges(frames, rays_at(np.concatenate(found) + 0.5), pixel)
 
     def __len__(self) -> int:
         return len(self.frames)

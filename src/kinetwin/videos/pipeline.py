@@ -24,6 +24,7 @@ from kinetwin.videos.fusion.part_maps import labels_to_fuse, part_maps_of
 from kinetwin.videos.fusion.room import cut_from_room
 from kinetwin.videos.fusion.shading import lighting_of
 from kinetwin.videos.labels.depth_frames import DepthFrames
+from kinetwin.videos.masks import Masker
 from kinetwin.videos.plain.pipeline import from_plain
 from kinetwin.videos.settings import VideoSettings
 from kinetwin.videos.structure.leftovers import frames_with_leftovers
@@ -80,11 +81,7 @@ def _surfaces(
     path: Path, settings: VideoSettings, rng: np.random.Generator
 ) -> tuple[Footage, DepthFrames, Surfaces, np.ndarray]:
     """The geometric half. The last is T_near_world, which leads to the world of the others."""
-    if settings.point:
-        from kinetwin.segmentation import Segmenter
-
-        segmenter = Segmenter(settings.segmenter)
-
+    masker = Masker.load(settings)
     log.info("Following the video")
     hint, is_picked = settings.joint_types, bool(settings.point or settings.crop)
     most = len(hint) if hint and not is_picked else MOST_JOINTS  # other things may move too
@@ -92,7 +89,7 @@ def _surfaces(
     has_depth = isinstance(source, tuple)
     settings.require_fit(has_depth=has_depth)
     if isinstance(source, list):
-        footage, depths, found = from_plain(source, str(path), settings, most, rng)
+        footage, depths, found = from_plain(source, str(path), settings, most, masker, rng)
     else:
         footage = read_footage(*source, Path(settings.tracks) if settings.tracks else None, settings.stages.tracks)
         T_near_world = near_origin(footage.capture)
@@ -104,9 +101,9 @@ def _surfaces(
         return footage, depths, found, T_near_world
 
     capture = footage.capture
-    pick = Pick.at(settings.point_px, capture, segmenter) if settings.point else None
+    pick = Pick.at(settings.point_px, capture, masker.segmenter) if settings.point and masker else None
     crop = box_region(settings.crop_m, invert(T_near_world)) if settings.crop else None
-    estimate = found or find_mechanism(footage, depths, most, settings.stages, rng)
+    estimate = found or find_mechanism(footage, depths, most, settings.stages, masker, rng)
     log.info("Fusing the parts")
     labels = labels_to_fuse(estimate, depths)
     # Stereo's own errors leave such faces too.

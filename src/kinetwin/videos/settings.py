@@ -21,7 +21,7 @@ class Stages:
     cameras: bool = True
     """Refine the camera's poses."""
     masks: bool = True
-    """Without depth: find people and faces with SAM 2.1."""
+    """Find people, the object and its faces with SAM 2.1 and DETR."""
     weights: bool = False
     """Fit the Gaussians' weights over free motion bases."""
     kinematics: bool = False
@@ -45,6 +45,8 @@ class VideoSettings(CaptureSettings):
     """For a video without depth: a monocular depth network, by name or as a folder, to use instead of stereo."""
     depth: str = ""
     """For a video without depth: a folder with a depth map for each frame, in any unit, to use instead of stereo."""
+    detector: str = "facebook/detr-resnet-50"
+    """The DETR model that finds people, by name or as a folder."""
     also: str = ""
     """Stages of Articulat3D to switch on: weights, kinematics."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.rectangles import OUTWARD, Rectangle
+from kinetwin.geometry.rectangles import OUTWARD
 from kinetwin.geometry.trajectories import paths
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.equations import Equations, Term
@@ -31,7 +31,7 @@ class OutlineTerm:
 
     def add_to(self, equations: Equations) -> None:
         mechanism, frames = equations.mechanism, self.edges.frames
-        face, poses = _face(mechanism, self.body), mechanism.poses[self.body, frames]
+        face, poses = mechanism.links[self.body - 1].outline, mechanism.poses[self.body, frames]
         starts, spans, lines = self._sides(mechanism)
         rays = self.edges.rays / [mechanism.zoom, mechanism.zoom, 1]
         across = np.cross(np.cross(rays, spans[:, None]), rays)
@@ -72,7 +72,10 @@ class OutlineTerm:
 
     def _sides(self, mechanism: Mechanism) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return per edge, in its camera, its side's start and span, and the line that gives distances in pixels."""
-        corners, frames = paths(mechanism.poses[self.body], _face(mechanism, self.body).corners), self.edges.frames
+        corners, frames = (
+            paths(mechanism.poses[self.body], mechanism.links[self.body - 1].outline.corners),
+            self.edges.frames,
+        )
         starts, ends = corners[frames, self.sides], corners[frames, (self.sides + 1) % 4]
         lines = np.cross(starts, ends)
         return starts, ends - starts, lines / (rigid.length(lines[:, :2])[:, None] * self.edges.pixel + 1e-30)
@@ -100,7 +103,7 @@ class SquareToJoint(Prior):
 
     def _linearised(self, mechanism: Mechanism) -> tuple[np.ndarray, np.ndarray]:
         """Return the residuals in standard deviations, and their slopes by the axis's and the face's parameters."""
-        joint, face = mechanism.links[self.body - 1].joint, _face(mechanism, self.body)
+        joint, face = mechanism.links[self.body - 1].joint, mechanism.links[self.body - 1].outline
         cosines, across = face.axes @ joint.axis, rigid.frame_around(joint.axis)[:2]
         along = int(np.abs(cosines[: 2 if joint.type == "revolute" else 3]).argmax())
         tilts = across @ rigid.skew(np.sign(cosines[along]) * face.axes[along]) @ joint.axis / _SQUARE_STD_RAD
@@ -115,9 +118,3 @@ class SquareToJoint(Prior):
         std = _ON_SIDE_STD * 2 * face.half_sides[away]
         offsets = directions @ offset - [face.half_sides[away], 0]
         return np.r_[tilts, offsets / std], np.vstack([of_tilts, of_offsets / std])
-
-
-def _face(mechanism: Mechanism, body: int) -> Rectangle:
-    face = mechanism.links[body - 1].face
-    assert face
-    return face

@@ -28,6 +28,14 @@ class Projection:
     zoom: float  # the focal length over the usual one
     inverse_depth: float  # what to assume where the tracks do not say
 
+    def rays(self, seen: np.ndarray) -> np.ndarray:
+        """Return rays such as tracks have, for (..., 3) points in a camera's frame."""
+        return seen / seen[..., 2:].clip(1e-6) * [self.zoom, self.zoom, 1]
+
+    def directions(self, rays: np.ndarray) -> np.ndarray:
+        """Return the points at depth 1 in a camera's frame that are seen along such rays."""
+        return rays / [self.zoom, self.zoom, 1]
+
 
 @dataclass(frozen=True)
 class Landmarks:

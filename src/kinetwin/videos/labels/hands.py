@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_propagation, gaussian_filter
+from scipy.ndimage import binary_propagation
 from scipy.spatial import KDTree
 
 from kinetwin.geometry import rigid
-from kinetwin.videos.labels.arms import WIDEST_ARM, hues_of
+from kinetwin.videos.labels.arms import COLOURS, WIDEST_ARM, colour_bins, smoothed_shares
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.labelling import ARM, STRAY, Labels
 
 _HAND_M = 0.12
-_BINS, _HUE_RANGE = (24, 24, 8), 0.8
 _LIKELIER, _PLAINLY = 0.7, 4.0  # than the object's, for a colour to count as the hand's: near an arm, and anywhere
 _LATELY = 0.15  # of the video
 _AROUND = np.ones((3, 3), np.uint8)
@@ -28,7 +27,7 @@ def without_hands(
     if not any(np.any(changes[frame].grid == ARM) for frame in labels):
         return dict(labels)
     maps = depths.maps
-    bins = {frame: _colour_bins(maps[frame].view.colour[:: own.stride, :: own.stride]) for frame, own in labels.items()}
+    bins = {frame: colour_bins(maps[frame].view.colour[:: own.stride, :: own.stride]) for frame, own in labels.items()}
     arms = {frame: changes[frame].finer(own) == ARM for frame, own in labels.items()}
     shares = _colour_shares(labels, bins, arms, arms)
     is_plain = shares[0] > _PLAINLY * shares[1:].max(0)
@@ -60,12 +59,11 @@ def without_hands(
 
 def _colour_shares(labels: Mapping[int, Labels], bins: Grids, arms: Grids, doubted: Grids) -> np.ndarray:
     """A histogram of the arms, and then of each body where it is not doubted."""
-    counts = np.zeros((2 + max(max(int(own.grid.max()), 0) for own in labels.values()), np.prod(_BINS)))
+    counts = np.zeros((2 + max(max(int(own.grid.max()), 0) for own in labels.values()), COLOURS))
     for frame, own in labels.items():
         is_known = np.where(arms[frame], own.grid == STRAY, (own.grid >= 0) & ~doubted[frame])
         np.add.at(counts, (own.grid[is_known] + 1, bins[frame][is_known]), 1)
-    shares = gaussian_filter(counts.reshape(-1, *_BINS), (0, 0.6, 0.6, 0.5)).reshape(len(counts), -1)
-    return np.asarray(shares / np.maximum(shares.sum(1, keepdims=True), 1))
+    return smoothed_shares(counts)
 
 
 def _grown(arms: np.ndarray, is_alike: np.ndarray) -> np.ndarray:
@@ -89,8 +87,3 @@ def _within_reach(arms: np.ndarray, labels: Labels, depths: DepthFrames, frame: 
     own = depths.maps[frame].spots(*labels.pixels(near))[:, :3]
     near[near] = np.isfinite(KDTree(arms).query(own, distance_upper_bound=reach_m)[0])
     return near
-
-
-def _colour_bins(colour: np.ndarray) -> np.ndarray:
-    shares = np.dstack([(hues_of(colour) / _HUE_RANGE + 1) / 2, colour.mean(2) / 256])
-    return np.asarray(np.ravel_multi_index(tuple((shares * _BINS).astype(int).transpose(2, 0, 1)), _BINS, mode="clip"))

@@ -19,7 +19,7 @@ from kinetwin.videos.plain.shape.outlines import covered
 
 # Where each sign is absent, and where it is plain.
 _JOINED, _FRAMED, _SHEATHED = (0.15, 0.3), (0.25, 0.45), (0.08, 0.2)
-_WIDE_TURN_RAD, _EXACT_PX = (0.3, 0.6), (0.65, 0.85)
+_WIDE_TURN_RAD, _LOOSE = (0.3, 0.6), (1.5, 2.5)
 _KEYFRAMES, _FEWEST_POINTS = 3, 3
 _HELD, _MOST_AREA = 0.7, 0.6  # of its points, for a mask to be of it, and of the picture, for one to be the room
 _NEAR_END = 0.2  # of the travel
@@ -28,26 +28,29 @@ _AROUND_PX, _UNLIKE = 3 * (np.indices((3, 3)).reshape(2, -1).T - 1), 15  # the s
 _MARGIN_PX = 5  # of a thumbnail, around the thing itself
 
 
-def detachment(group: Group, judge: Judge, people: People, regions: Mapping[int, Regions]) -> float:
+def detachment(
+    group: Group, free_gain: float, parallel: float, judge: Judge, people: People, regions: Mapping[int, Regions]
+) -> float:
     """Return from 0 to 1, for how little shows that it is joined. One plain sign will do, or two faint ones.
 
-    A face may turn about its own side, or leave an opening. A slide may go into something, and no hand holds an
-    axis through a wide turn. Of tracks with no face, SAM is asked too.
+    No hand holds an axis exactly through a wide turn, but a robot holds a line. So a slide must go into something,
+    leave an opening, or run `parallel` to another. Of tracks with no face, SAM is asked too, and no sign counts if
+    a free body gains much.
     """
-    joint, travels, face, signs = group.guess.joint, group.guess.travels, group.face, [0.0]
-    if not regions or (face and joint.type == "revolute"):
-        return 0.0
+    joint, travels, face, exact = group.guess.joint, group.guess.travels, group.face, 1 - ramp(free_gain, *_LOOSE)
+    is_tracked = len(group.tracks) >= FEWEST_TRACKS
     if joint.type == "revolute":
-        turn_rad = np.nanmax(travels) - np.nanmin(travels)
-        signs.append(ramp(turn_rad, *_WIDE_TURN_RAD) * (1 - ramp(group.misfit_px, *_EXACT_PX)))
-    elif len(group.tracks) >= FEWEST_TRACKS and (not face or is_drawer(face, joint)):
-        signs.append(ramp(sheathed_share(group, judge.stirring), *_SHEATHED))
+        signs = [ramp(np.nanmax(travels) - np.nanmin(travels), *_WIDE_TURN_RAD)]
+    else:
+        signs = [parallel * exact * is_tracked]
+        if is_tracked and (not face or is_drawer(face, joint)):
+            signs.append(ramp(sheathed_share(group, judge.stirring), *_SHEATHED))
     if face:
         signs.append(ramp(judge.framing(Link(0, joint, travels, face=face)), *_FRAMED))
-    elif max(signs) < 1:
+    elif exact and max(signs) < 1:
         share = still_share(group, regions, people)
         signs.append(0.5 if np.isnan(share) else ramp(share, *_JOINED))
-    return 1 - float(1 - np.prod(1 - np.array(signs))) ** 2
+    return 1 - float((1 if face else exact) * (1 - np.prod(1 - np.array(signs)))) ** 2
 
 
 def still_share(group: Group, regions: Mapping[int, Regions], people: People) -> float:

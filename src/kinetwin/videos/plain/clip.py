@@ -43,15 +43,14 @@ class Clip:
     @property
     def pixel(self) -> float:
         """A pixel's width at depth 1, through a lens of the usual focal length."""
-        return 1 / (_USUAL_FOCAL * max(self.pictures[0].shape[:2]))
+        return _pixel(self.pictures[0])
 
     def pixels(self, rays: np.ndarray) -> np.ndarray:
         """Return the (..., 2) places in a picture of rays such as the tracks have."""
         return rays[..., :2] / self.pixel + np.array(self.pictures[0].shape[1::-1]) / 2
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
-        offsets = (pixels - np.array(self.pictures[0].shape[1::-1]) / 2) * self.pixel
-        return np.concatenate([offsets, np.ones((*pixels.shape[:-1], 1))], -1)
+        return _rays(pixels, self.pictures[0])
 
     def camera(self, zoom: float, T_world_camera: np.ndarray) -> Camera:
         """For a picture, with a focal length of `zoom` times the usual one."""
@@ -90,23 +89,27 @@ def read_clip(files: list[Location], name: str) -> Clip:
     if len(kept) < FEWEST_SIGHTINGS:
         raise NothingMovedError(f"Nothing moved: {name} shows hardly more than one picture")
 
-    sides = np.array(kept[0].content.shape[1::-1])
-    focal = _USUAL_FOCAL * sides.max()
-    sightings = [
-        Keypoints(
-            one.ids,
-            np.pad((one.pixels + 0.5 - sides / 2) / focal, ((0, 0), (0, 1)), constant_values=1),
-            np.tile([1 / focal, np.inf], (len(one.ids), 1)),
-        )
-        for one in kept
-    ]
+    sightings = [sighted(one.ids, _rays(one.pixels + 0.5, one.content), _pixel(one.content)) for one in kept]
     if len(tracks := Tracks.of(sightings)) < _FEWEST_TRACKS:
         raise InputError(
             f"{name}: hardly a point can be followed from frame to frame. Film again, slowly and in good light"
         )
-    return Clip(
-        name, [one.content for one in kept], np.array([one.number for one in kept]), len(sizes), sizes[0], tracks
-    )
+    pictures_kept, numbers = [one.content for one in kept], np.array([one.number for one in kept])
+    return Clip(name, pictures_kept, numbers, len(sizes), sizes[0], tracks)
+
+
+def sighted(ids: np.ndarray, rays: np.ndarray, pixel: float) -> Keypoints:
+    """Return tracks that are off by a pixel across their rays, and by any amount along them."""
+    return Keypoints(ids, rays, np.tile([pixel, np.inf], (len(ids), 1)))
+
+
+def _pixel(picture: np.ndarray) -> float:
+    return float(1 / (_USUAL_FOCAL * max(picture.shape[:2])))
+
+
+def _rays(pixels: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    offsets = (pixels - np.array(picture.shape[1::-1]) / 2) * _pixel(picture)
+    return np.concatenate([offsets, np.ones((*pixels.shape[:-1], 1))], -1)
 
 
 def _tracked_takes(shots: Iterator[tuple[int, Shot]], faults: list[InputError]) -> Iterator[tuple[int, _Take]]:

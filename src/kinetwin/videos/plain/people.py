@@ -1,4 +1,4 @@
-"""Where people and robots are: in the moving regions that reach in from the border, and that no face accounts for."""
+"""Where people and robots are: where the detector finds them, or else in moving regions that the border cuts off."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,8 @@ _ON_A_FACE, _STAYED = 0.65, 0.6  # shares of a region
 _CUT_OFF = 0.3  # of a region's size, along the border. A part may graze that
 _THEIR_COLOUR, _ALL_ALONG = 0.6, 0.8  # as `belonging` gives it, and a share of the keyframes
 _LEAST_AREA = 0.005  # of the picture
-_BORDER_PX, _STANDING = 2, 0.8  # the second is a share of the picture's height, for someone who is in it whole
+_BORDER_PX = 2
+_DETECTED = 0.25  # of the keyframes. With fewer, it is a robot or the like, which only its motion shows
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ class People:
     def among(regions: Mapping[int, Regions], stirring: Stirring, faces: Callable[[int], np.ndarray]) -> "People":
         """Return them in every keyframe. `faces` gives the mask of those in a keyframe's thumbnail."""
         masks = np.zeros(stirring.thumbnails.shape[:3], bool)
+        detected = {frame: _off_faces(own.people, faces(frame)) for frame, own in regions.items()}
         for frame, own in regions.items():
-            masks[frame] = _moving(own, faces(frame))
-        for order in sorted(regions), sorted(regions)[::-1]:
+            masks[frame] = detected[frame].any(0) if len(detected[frame]) else _moving(own, faces(frame))
+        is_known = sum(len(own) > 0 for own in detected.values()) > _DETECTED * len(regions)
+        for order in () if is_known else (sorted(regions), sorted(regions)[::-1]):
             for before, frame in pairwise(order):
                 masks[frame] |= _pausing(
                     regions[frame], masks[before] & ~masks[frame], faces(frame), stirring.clip.pictures[0].shape[1]
@@ -70,12 +73,15 @@ class People:
         return masks | np.array([cv2.dilate(cv2.medianBlur(one, 5), np.ones((5, 5))) > 0 for one in hands])
 
 
+def _off_faces(masks: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    return masks[masks[:, faces].sum(1) < _ON_A_FACE * masks.sum((1, 2))]
+
+
 def _reaching(masks: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Return those that the border cuts off or that are nearly as high as the picture, and that are on no face."""
-    rim, areas = np.ones(faces.shape, bool), masks.sum((1, 2))
+    """Return those that the border cuts off, and that are on no face."""
+    rim = np.ones(faces.shape, bool)
     rim[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX] = False
-    is_large = (masks[:, rim].sum(1) > _CUT_OFF * _BORDER_PX * np.sqrt(areas)) | (masks.any(2).mean(1) > _STANDING)
-    return masks[is_large & (masks[:, faces].sum(1) < _ON_A_FACE * areas)]
+    return _off_faces(masks[masks[:, rim].sum(1) > _CUT_OFF * _BORDER_PX * np.sqrt(masks.sum((1, 2)))], faces)
 
 
 def _moving(regions: Regions, faces: np.ndarray) -> np.ndarray:

@@ -23,11 +23,11 @@ from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.following import followed
 from kinetwin.videos.labels.labelling import Labels, label_changes
 from kinetwin.videos.labels.patches import Patch
+from kinetwin.videos.masks import Masker
 from kinetwin.videos.plain.clip import Clip, read_clip
 from kinetwin.videos.plain.motion.guesses import HELD_PITCH_RAD
 from kinetwin.videos.plain.motion.solution import Solution
 from kinetwin.videos.plain.motion.solving import solve
-from kinetwin.videos.plain.regions import default_segmenter
 from kinetwin.videos.plain.shape.boxes import assumed_shapes
 from kinetwin.videos.plain.shape.drawn import drawn, surfaces
 from kinetwin.videos.plain.shape.extents import extents
@@ -46,15 +46,19 @@ _STEREO_TOLERANCE, _PRIOR_TOLERANCE = 0.01, 0.02  # of the depth. Their errors a
 
 
 def from_plain(
-    files: list[Location], name: str, settings: VideoSettings, most: int, rng: np.random.Generator
+    files: list[Location],
+    name: str,
+    settings: VideoSettings,
+    most: int,
+    masker: Masker | None,
+    rng: np.random.Generator,
 ) -> tuple[Footage, DepthFrames, VideoEstimate | Surfaces]:
     """A mechanism if the depth could be measured. If not, the parts' surfaces, which are assumed."""
     prior = depth_prior(settings.depth, settings.depth_model)
-    segmenter = default_segmenter(settings.segmenter) if settings.stages.masks else None
     clip = read_clip(files, name)
     if prior:
         prior.require_fit(clip)
-    solution, people = solve(clip, most, rng, segmenter)
+    solution, people = solve(clip, most, rng, masker)
     solution = solution.scaled(_DISTANCE_M / np.median(solution.points(1)[:, 2]))
     full = clip.camera(solution.zoom, np.eye(4))
     camera = full.within(_DEPTH_SIDE_PX)

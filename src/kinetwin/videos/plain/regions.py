@@ -1,6 +1,5 @@
 """Masks of what moves in a few keyframes, from SAM 2.1 with prompts where tracks and edges move."""
 
-import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,26 +7,20 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from kinetwin.errors import InputError
 from kinetwin.geometry.images import rows_and_columns
 from kinetwin.geometry.rigid import length, unit
 from kinetwin.progress import counted
-from kinetwin.settings import Settings
+from kinetwin.videos.masks import Masker, distinct
 from kinetwin.videos.plain.motion.stirring import Stirring
 
 if TYPE_CHECKING:
-    from kinetwin.segmentation import Seen, Segmenter
+    from kinetwin.segmentation import Seen
 
-log = logging.getLogger(__name__)
-
-_NETWORK_SIDE_PX = 512
 _KEYFRAMES, _PROMPTS, _BORDER_PROMPTS = 12, 12, 2
 _BORDER_PX, _DEEP_PX = 15, 3  # of a thumbnail
 _PROMPTS_APART_PX = 10, 80  # the least, and the distance beyond which another is as good as new
 _ASIDE, _ASIDE_PX = 0.12, (6, 20)  # of an edge's length, for the prompts on each side of it
 _CROWD_PX, _CROWDS = 15, (3, 7)  # moving tracks within that radius: by chance, and plainly not
-_LEAST_SCORE, _SAME_MASK = 0.4, 0.85  # overlaps: the one that the network expects, and that with a surer mask
-_LEAST_SHARPNESS = 0.6  # the area of logits over 1, as a share of that over -1
 _ALONG = 0.2, 0.5, 0.8
 _TRACK_PX = 7  # the length of edge that says as much as a track
 
@@ -40,13 +33,14 @@ class Regions:
     masks: np.ndarray  # (N, H, W) bool, at the size of a thumbnail
     changed: np.ndarray  # (H, W) bool
     votes: np.ndarray  # (2, H, W) pixels of edge that stand still, and that move
+    people: np.ndarray  # (P, H, W) bool: those whom the detector finds
 
-    def around(self, pixels: np.ndarray, least_score: float = _LEAST_SCORE) -> np.ndarray:
+    def around(self, pixels: np.ndarray) -> np.ndarray:
         """Return the masks of a thing that (N, 2) pixels of the picture are on, prompted along its middle."""
         offsets = pixels - pixels.mean(0)
         along, across = np.linalg.svd(offsets, full_matrices=False)[2] @ offsets.T
         prompt_px = pixels[np.hypot(along - np.quantile(along, _ALONG)[:, None], across).argmin(1)]
-        return _distinct(*self.seen.offers(prompt_px[None], self.changed.shape[::-1]), least_score)
+        return distinct(*self.seen.offers(prompt_px[None], self.changed.shape[::-1]))
 
     def moving_shares(self, masks: np.ndarray) -> np.ndarray:
         """Return for each mask how much of the edges and tracks in it and on its rim move. One with none does not."""
@@ -55,24 +49,7 @@ class Regions:
         return moving / (still + moving + _TRACK_PX)
 
 
-def default_segmenter(name_or_folder: str) -> "Segmenter | None":
-    """Return None if it is the default model, and that cannot be had."""
-    from kinetwin.segmentation import Segmenter  # slow to load
-
-    try:
-        return Segmenter(name_or_folder, _NETWORK_SIDE_PX)
-    except InputError:
-        if name_or_folder != Settings.segmenter:
-            raise
-    log.warning(
-        "%s could not be downloaded. Going on from motion alone: a person, a robot or a carried thing may be taken"
-        " for a part, and hands may be painted on the twin. --segmenter takes a folder with the model",
-        name_or_folder,
-    )
-    return None
-
-
-def find_regions(stirring: Stirring, segmenter: "Segmenter") -> dict[int, Regions]:
+def find_regions(stirring: Stirring, masker: Masker) -> dict[int, Regions]:
     """Return them by keyframe. The first is prompted wherever anything moves later, since parts mostly rest in it."""
     found, size = {}, stirring.thumbnails.shape[2:0:-1]
     prompts = {frame: _prompts_px(stirring, frame) for frame in stirring.busiest(_KEYFRAMES, stirring.edges_moving)}
@@ -80,10 +57,12 @@ def find_regions(stirring: Stirring, segmenter: "Segmenter") -> dict[int, Region
     prompts[0] = _spread(anywhere_px, _crowds(anywhere_px, _PROMPTS_APART_PX[1] / 2) ** 0.5, stirring, 2 * _PROMPTS)
     for frame, prompts_px in counted(sorted(prompts.items())):
         if len(prompts_px):
-            seen, changed = segmenter.seen(stirring.clip.pictures[frame]), stirring.changed(frame)
+            seen, changed = masker.seen(picture := stirring.clip.pictures[frame]), stirring.changed(frame)
             prompts_px = np.vstack([prompts_px, _at_border_px(changed, stirring)])
-            masks = _distinct(*seen.offers(prompts_px[:, None], size))
-            found[frame] = Regions(seen, masks, changed, _votes(stirring, frame, size))
+            masks = distinct(*seen.offers(prompts_px[:, None], size))
+            found[frame] = Regions(
+                seen, masks, changed, _votes(stirring, frame, size), masker.people(picture, seen, size)
+            )
     return found
 
 
@@ -119,15 +98,6 @@ def _spread(places_px: np.ndarray, worths: np.ndarray, stirring: Stirring, count
         chosen.append(int(gains.argmax()))
         apart_px = np.minimum(apart_px, length(places_px - places_px[chosen[-1]]))
     return places_px[chosen]
-
-
-def _distinct(logits: np.ndarray, scores: np.ndarray, least_score: float = _LEAST_SCORE) -> np.ndarray:
-    """Return the masks that are sure, have a sharp outline, and are no copies."""
-    is_sharp = np.sum(logits > 1, (1, 2)) > _LEAST_SHARPNESS * np.sum(logits > -1, (1, 2))
-    masks = logits[np.argsort(-scores * is_sharp)[: np.sum(scores * is_sharp > least_score)]] > 0
-    flat = masks.reshape(-1, logits[0].size).astype(np.float32)
-    shared, areas = flat @ flat.T, flat.sum(1)
-    return masks[(areas > 0) & ~np.tril(shared > _SAME_MASK * (areas + areas[:, None] - shared), -1).any(1)]
 
 
 def _votes(stirring: Stirring, frame: int, size: tuple[int, ...]) -> np.ndarray:

@@ -14,10 +14,11 @@ from kinetwin.structure.search import Search
 from kinetwin.structure.verdict import judged_links, refusals
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.footage import Footage
-from kinetwin.videos.labels.arms import with_arms
+from kinetwin.videos.labels.arms import Arms
 from kinetwin.videos.labels.depth_frames import EXACT_NOISE, DepthFrames
 from kinetwin.videos.labels.labelling import Labels, label_changes, label_frames
 from kinetwin.videos.labels.patches import Patch
+from kinetwin.videos.masks import Masker
 from kinetwin.videos.proposals.bases import Basis, find_bases, moving_with, steadied
 from kinetwin.videos.proposals.blank import blank_bases
 from kinetwin.videos.proposals.bouts import split_at_rests
@@ -45,10 +46,10 @@ class VideoEstimate:
 
 
 def find_mechanism(
-    footage: Footage, depths: DepthFrames, most: int, stages: Stages, rng: np.random.Generator
+    footage: Footage, depths: DepthFrames, most: int, stages: Stages, masker: Masker | None, rng: np.random.Generator
 ) -> VideoEstimate:
     log.info("Finding the motions")
-    finder = _Finder.started(footage, depths, most, stages, rng)
+    finder = _Finder.started(footage, depths, most, stages, masker, rng)
     bases = finder.bases(finder.T_camera_world)
     if not footage.capture.source.has_poses and (
         room := widest(footage.tracks, bases, finder.T_camera_world, finder.allowed)
@@ -115,16 +116,23 @@ class _Finder:
     allowed: float  # the misfit of a track that fits
     most_joints: int
     stages: Stages
+    arms: Arms
     rng: np.random.Generator
 
     @staticmethod
     def started(
-        footage: Footage, depths: DepthFrames, most: int, stages: Stages, rng: np.random.Generator
+        footage: Footage,
+        depths: DepthFrames,
+        most: int,
+        stages: Stages,
+        masker: Masker | None,
+        rng: np.random.Generator,
     ) -> "_Finder":
         poses, allowed = steadied(footage.tracks, footage.T_camera_world)
         if poses is footage.T_camera_world and footage.capture.source.has_poses and depths.noise < EXACT_NOISE:
             stages = replace(stages, cameras=False)  # a small base would hold them less well than they were given
-        return _Finder(footage, depths, poses if stages.cameras else footage.T_camera_world, allowed, most, stages, rng)
+        poses = poses if stages.cameras else footage.T_camera_world
+        return _Finder(footage, depths, poses, allowed, most, stages, Arms(depths, masker), rng)
 
     def bases(self, T_camera_base: np.ndarray) -> list[Basis]:
         """Of what moves against both the base and the world."""
@@ -133,9 +141,7 @@ class _Finder:
         return find_bases(moving, T_camera_base, self.allowed, self.rng)
 
     def tree(self, mechanism: Mechanism, bases: list[Basis]) -> _Tree:
-        changes = with_arms(
-            label_changes(self.depths, mechanism.bodies, mechanism.still), self.depths.maps, self.depths.depth_m
-        )
+        changes = self.arms.marked(label_changes(self.depths, mechanism.bodies, mechanism.still))
         evidence = DepthEvidence(
             mechanism, self.footage.tracks, self.depths, changes, self.allowed, self.stages.joint_start, self.rng
         )

@@ -71,7 +71,7 @@ class Outlines:
         widest = _WIDEST_TURN_RAD if link.joint.type == "revolute" else _LONGEST_SLIDE * self._depth(link, frame)
         steps = int(min(widest / step, _MOST_STEPS + reach if reach else _MOST_STEPS**2))
         values = link.travels[frame] + step * np.arange(-steps, steps + 1)
-        corners, seen = paths(link.joint.at_each(values), face_of(link).corners), self._seen(frames)
+        corners, seen = paths(link.joint.at_each(values), link.outline.corners), self._seen(frames)
         scores = outline_scores(corners, *seen, self._worths, slack_px).sum(2)
         scores[frame - frames[0], np.abs(np.arange(len(values)) - steps) > 2] = -np.inf
         travels, apart = np.full(count, np.nan), np.arange(_MOST_STEPS) + np.zeros((len(frames), 1))
@@ -90,7 +90,7 @@ class Outlines:
         for side, outward in enumerate(OUTWARD):
             if link.joint.type == "revolute" and _is_hinged_at(link, outward):
                 continue
-            face, is_moved = face_of(link), (CORNERS @ outward > 0)[:, None]
+            face, is_moved = link.outline, (CORNERS @ outward > 0)[:, None]
             corners = face.at(CORNERS + growths[:, None, None] * outward * is_moved)
             scores = outline_scores(corners, *seen, self.moving, SLACK_PX).sum(0)
             own, beside = scores[:, side] - np.median(scores[:, side]), scores[:, [side - 1, side - 3]].sum(1)
@@ -106,7 +106,7 @@ class Outlines:
 
     def contacts(self, link: Link, slack_px: float = SLACK_PX) -> Contacts:
         frames = np.flatnonzero(np.isfinite(link.travels))
-        corners = paths(link.joint.at_each(link.travels[frames]), face_of(link).corners)
+        corners = paths(link.joint.at_each(link.travels[frames]), link.outline.corners)
         found = outline_matches(corners, *self._seen(frames), slack_px)
         rows, sides = found[:, :2].T.astype(int)
         places, stirs = np.searchsorted(frames, self.edges.frames[rows]), self._stirs(corners, frames)
@@ -148,10 +148,10 @@ class Outlines:
         return self._projections[frames], self._rows[frames], self._ends_px
 
     def _depth(self, link: Link, frame: int) -> float:
-        return float(rigid.length(rigid.apply(self.cameras.poses[frame], face_of(link).centre)))
+        return float(rigid.length(rigid.apply(self.cameras.poses[frame], link.outline.centre)))
 
     def _step(self, link: Link, frame: int) -> float:
-        joint, corners = link.joint, face_of(link).corners
+        joint, corners = link.joint, link.outline.corners
         lever = rigid.distance_to_line(corners, joint.pivot, joint.axis).max() if joint.type == "revolute" else 1
         return _STEP_PX * self.edges.pixel / self.cameras.zoom * self._depth(link, frame) / lever
 
@@ -176,15 +176,10 @@ class Outlines:
 
 
 def _is_hinged_at(link: Link, outward: np.ndarray) -> bool:
-    gaps = rigid.distance_to_line(face_of(link).at(OUTWARD), link.joint.pivot, link.joint.axis)
+    gaps = rigid.distance_to_line(link.outline.at(OUTWARD), link.joint.pivot, link.joint.axis)
     return bool(np.all(OUTWARD[gaps.argmin()] == outward))
 
 
 def is_drawer(face: Rectangle, joint: JointMotion) -> bool:
     """Return whether a face slides along its normal, and not in its own plane."""
     return joint.type == "prismatic" and bool(np.abs(face.axes @ joint.axis).argmax() == 2)
-
-
-def face_of(link: Link) -> Rectangle:
-    assert link.face
-    return link.face

@@ -10,7 +10,7 @@ from kinetwin.geometry.rectangles import CORNERS
 from kinetwin.geometry.trajectories import paths
 from kinetwin.kinematics.links import Link
 from kinetwin.structure.priors import Doubt, Doubts, ramp
-from kinetwin.videos.plain.faces.following import ROUGH_SLACK_PX, Contacts, Outlines, face_of, is_drawer
+from kinetwin.videos.plain.faces.following import ROUGH_SLACK_PX, Contacts, Outlines, is_drawer
 from kinetwin.videos.plain.motion.stirring import Stirring
 from kinetwin.videos.plain.people import People
 
@@ -18,7 +18,6 @@ _RIM = np.linspace(CORNERS, np.roll(CORNERS, -1, axis=0), 13, axis=1)[:, 1::2].r
 # Shares of an outline, as by chance and plainly not: on any edges, and while it moves on edges that move.
 _CLOSED, _FOLLOWED = (0.25, 0.55), (0.15, 0.37)
 _NARROWEST = 12  # a face's length over its width. One that slides in its plane goes no further than it is wide
-_INSIDE = np.stack(np.meshgrid(*[np.linspace(-0.9, 0.9, 12)] * 2), -1).reshape(-1, 2)
 _END_FRAMES, _OTHER_COLOUR = 3, 12  # the second is a difference in a channel
 _ASIDE = 0.3  # in half sides
 _EXCUSED = 0.7  # of the outline behind a person
@@ -35,9 +34,9 @@ class Judge:
         closed = self._covered_px(met, met.lengths_px, shown_px).sum() / (shown_px.sum() + 1)
         stirring_px = shown_px * met.stirs
         followed = self._covered_px(met, met.lengths_px * met.moving, stirring_px).sum() / (stirring_px.sum() + 1)
-        span, sides = np.nanmax(link.travels) - np.nanmin(link.travels), 2 * face_of(link).half_sides
-        is_hinge, width = link.joint.type == "revolute", np.abs(face_of(link).axes[:2] @ link.joint.axis) @ sides
-        is_flat = not is_hinge and not is_drawer(face_of(link), link.joint)
+        span, sides = np.nanmax(link.travels) - np.nanmin(link.travels), 2 * link.outline.half_sides
+        is_hinge, width = link.joint.type == "revolute", np.abs(link.outline.axes[:2] @ link.joint.axis) @ sides
+        is_flat = not is_hinge and not is_drawer(link.outline, link.joint)
         narrowness = max(sides.max() / sides.min() / _NARROWEST, span / width if is_flat else 0)
         return {
             Doubt.OPEN_OUTLINE: 1 - ramp(closed, *_CLOSED) ** 2,
@@ -51,7 +50,7 @@ class Judge:
 
         That is its opening. What an outline a little aside finds by chance is taken off.
         """
-        shares, face = [0.0], face_of(link)
+        shares, face = [0.0], link.outline
         for end in link.travels.min(), link.travels.max():
             left = replace(link, travels=np.where(np.abs(link.travels - end) > np.ptp(link.travels) / 2, end, np.nan))
             if np.isfinite(left.travels).any():
@@ -64,7 +63,7 @@ class Judge:
         order, clip = np.argsort(link.travels), self.stirring.clip
         frames, shares = np.array([order[:_END_FRAMES], order[-_END_FRAMES:]]), []
         for end in frames[:, 0]:
-            points = rigid.apply(link.at(link.travels[end]).T, face_of(link).at(_INSIDE))
+            points = rigid.apply(link.at(link.travels[end]).T, link.outline.grid(12, inset=0.1))
             pixels = self.outlines.pixels(points[None], frames.ravel()) + np.array(clip.pictures[0].shape[1::-1]) / 2
             colours = self.stirring.colours_at(frames.ravel(), pixels)
             if self.people:
@@ -83,7 +82,7 @@ class Judge:
     def _shown_px(self, link: Link) -> np.ndarray:
         """Return (T, 4): the length of each side that is in the picture, less what is behind a person."""
         frames, clip = np.flatnonzero(np.isfinite(link.travels)), self.stirring.clip
-        points = paths(link.joint.at_each(link.travels[frames]), face_of(link).at(np.vstack([CORNERS, _RIM])))
+        points = paths(link.joint.at_each(link.travels[frames]), link.outline.at(np.vstack([CORNERS, _RIM])))
         size = np.array(clip.pictures[0].shape[1::-1])
         corners, rim = np.split(self.outlines.pixels(points, frames) + size / 2, [4], axis=1)
         shown = np.all((rim > 0) & (rim < size), 2).ravel() * 1.0

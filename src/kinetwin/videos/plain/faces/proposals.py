@@ -16,7 +16,7 @@ from kinetwin.geometry.rectangles import OUTWARD, Rectangle, rectangles_behind
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.structure.priors import Doubts, plausibility
-from kinetwin.videos.plain.faces.following import ROUGH_SLACK_PX, Outlines, face_of
+from kinetwin.videos.plain.faces.following import ROUGH_SLACK_PX, Outlines
 from kinetwin.videos.plain.faces.judging import Judge
 from kinetwin.videos.plain.faces.quads import enclosed, outlining
 from kinetwin.videos.plain.motion.stirring import Stirring, keyframes_apart
@@ -88,7 +88,7 @@ def jointed(faces: Sequence[tuple[int, Rectangle]], judge: Judge) -> list[Trial]
 def of_other_type(trial: Trial, judge: Judge) -> Trial:
     """Return the best that the same face does on the other type of joint."""
     link, frame, reach = trial.link, trial.frame, keyframes_apart(len(trial.link.travels)) + 1
-    face = face_of(link).moved(link.at(link.travels[frame]).T)
+    face = link.outline.moved(link.at(link.travels[frame]).T)
     starts = [Link(0, joint, 0 * link.travels, face=face) for joint in _joints(face) if joint.type != link.joint.type]
     trials = [judged(judge.outlines.followed(one, frame, ROUGH_SLACK_PX, reach), frame, judge) for one in starts]
     best = max(trials, key=lambda one: one.worth_px)
@@ -102,7 +102,7 @@ def judged(link: Link, frame: int, judge: Judge) -> Trial:
 
 def _placed(stirring: Stirring, frame: int, quads_px: np.ndarray) -> list[tuple[int, Rectangle]]:
     rays, T_base_camera = stirring.clip.rays(quads_px), rigid.invert(stirring.cameras.poses[frame])
-    faces = rectangles_behind(rays / [stirring.cameras.zoom, stirring.cameras.zoom, 1])
+    faces = rectangles_behind(stirring.cameras.directions(rays))
     depths = stirring.depths_near(rays.mean(1), frame)
     return [(frame, face.scaled(depth).moved(T_base_camera)) for face, depth in zip(faces, depths, strict=True)]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.structure.priors import plausibility
-from kinetwin.videos.plain.faces.following import Outlines, face_of
+from kinetwin.videos.plain.faces.following import Outlines
 from kinetwin.videos.plain.faces.judging import Judge
 from kinetwin.videos.plain.faces.proposals import Trial, faces_in_edges, faces_in_masks, jointed, judged
 from kinetwin.videos.plain.motion.carried import carried_by_face
@@ -47,6 +47,6 @@ def _covered(trials: Sequence[Trial], frame: int, stirring: Stirring) -> np.ndar
     camera, mask = stirring.clip.camera(cameras.zoom, np.eye(4)).resized(*size), np.zeros(size[::-1], bool)
     for link in (trial.link for trial in trials):
         mask |= covered(
-            camera, rigid.apply(cameras.poses[frame] @ link.at(link.travels[frame]).T, face_of(link).corners)
+            camera, rigid.apply(cameras.poses[frame] @ link.at(link.travels[frame]).T, link.outline.corners)
         )
     return mask

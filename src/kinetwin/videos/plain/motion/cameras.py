@@ -63,14 +63,15 @@ def _grown(tracks: Tracks, projection: Projection) -> Projection:
     return replace(projection, poses=projection.poses @ rigid.invert(projection.poses[0]))
 
 
-def bundle_adjusted(tracks: Tracks, projection: Projection, steps: int) -> Projection:
+def bundle_adjusted(tracks: Tracks, projection: Projection, steps: int, *, lens: bool = True) -> Projection:
+    """Return it with its known poses, and perhaps its focal length, fitted to the tracks."""
     known, poses = np.flatnonzero(is_known(projection.poses)), projection.poses.copy()
     terms: list[Term] = [
         ReprojectionTerm(0, tracks.in_frames(known), projection.inverse_depth),
         UsualLens(),
         Inertia(_INERTIA),
     ]
-    fitted = adjust(Mechanism(poses[known], [], zoom=projection.zoom), terms, steps, Free(cameras=True, lens=True))
+    fitted = adjust(Mechanism(poses[known], [], zoom=projection.zoom), terms, steps, Free(cameras=True, lens=lens))
     poses[known] = fitted.T_camera_base
     return replace(projection, poses=poses, zoom=fitted.zoom)
 

@@ -13,7 +13,7 @@ from kinetwin.solver.terms.reprojection import Projection, triangulated
 from kinetwin.tracking.edges import Edges
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.plain.clip import Clip
-from kinetwin.videos.plain.faces.following import Outlines, face_of
+from kinetwin.videos.plain.faces.following import Outlines
 from kinetwin.videos.plain.motion.stirring import Stirring, staying_on
 
 _NEAR_PX = 15  # from each end of an edge to a track
@@ -37,7 +37,7 @@ def carried_by_tracks(edges: Edges, clip: Clip, tracks: Tracks, body: Projection
 
 def carried_by_face(outlines: Outlines, clip: Clip, link: Link) -> np.ndarray:
     """Return from 0 to 1 for each edge that moves: on the face's outline, on its plane, or in the bulk around it."""
-    rows, face, met = np.flatnonzero(outlines.moving), face_of(link), outlines.contacts(link)
+    rows, face, met = np.flatnonzero(outlines.moving), link.outline, outlines.contacts(link)
     edges, fits, size = outlines.edges[rows], np.zeros(len(outlines.edges)), face.half_sides.mean()
     body = replace(outlines.cameras, poses=outlines.cameras.poses @ link.joint.at_each(link.travels))
     tray = np.ptp(link.travels) * np.abs(face.axes[2] @ link.joint.axis) * (link.joint.type == "prismatic")
@@ -51,7 +51,7 @@ def carried_by_face(outlines: Outlines, clip: Clip, link: Link) -> np.ndarray:
 
 def still_within(stirring: Stirring, link: Link) -> float:
     """Return the pixels of edge within a face that stand still, and that it would have taken elsewhere."""
-    face, edges = face_of(link), stirring.edges[stirring.edges_moving == 0]
+    face, edges = link.outline, stirring.edges[stirring.edges_moving == 0]
     body = replace(stirring.cameras, poses=stirring.cameras.poses @ link.joint.at_each(link.travels))
     hit, depths = _through(edges, body, face, np.r_[_INNER * face.half_sides, _RIM * face.half_sides.mean()], 1)
     return float(edges[hit].lengths_px @ (1 - _staying(body, edges[hit], stirring.clip, depths)))
@@ -63,7 +63,7 @@ def _through(
     """Return the edges whose ends are both seen in a box around a face, and (S, count, 2) depths across that box."""
     axes = face.axes @ body.poses[:, :3, :3].swapaxes(1, 2)
     centres = (axes @ paths(body.poses, face.centre[None]).swapaxes(1, 2))[edges.frames, None, :, 0]
-    rays = edges.rays / [body.zoom, body.zoom, 1] @ axes[edges.frames].swapaxes(1, 2) + 1e-30
+    rays = body.directions(edges.rays) @ axes[edges.frames].swapaxes(1, 2) + 1e-30
     spans = np.array([(centres - reach) / rays, (centres + reach) / rays])
     near, far = spans.min(0).max(2), spans.max(0).min(2)
     hit = np.flatnonzero(np.all((near > 0) & (near < far), 1))

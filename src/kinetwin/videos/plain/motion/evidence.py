@@ -8,27 +8,35 @@ import numpy as np
 
 from kinetwin.compute import parallel_map
 from kinetwin.geometry import rigid
+from kinetwin.kinematics.motion import slide_alike
 from kinetwin.solver.terms.point_tracks import only_in
-from kinetwin.solver.terms.reprojection import triangulated
 from kinetwin.structure.candidates import Evidence
-from kinetwin.structure.priors import PRICES, Doubt, Doubts, degree, plausibility
+from kinetwin.structure.priors import PRICES, Doubt, Doubts, degree, plausibility, ramp
 from kinetwin.videos.plain.attachment import detachment
 from kinetwin.videos.plain.faces.proposals import Trial, of_other_type
 from kinetwin.videos.plain.motion.carried import carried_by_face, carried_by_tracks
 from kinetwin.videos.plain.motion.chains import in_turn
-from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, Group, excursions_px, moving_with, recruited
+from kinetwin.videos.plain.motion.groups import (
+    FEWEST_TRACKS,
+    PERSON_DISCOUNT,
+    Group,
+    excursions_px,
+    moving_with,
+    recruited,
+    track_fits,
+)
 from kinetwin.videos.plain.motion.parts import PartMaker, PlainPart
+from kinetwin.videos.plain.motion.rivals import Patches, free_gain
 from kinetwin.videos.plain.motion.splicing import spliced
 from kinetwin.videos.plain.regions import Regions
 
-_HALF_FIT_PX = 0.8
 _FREE_SIGHTINGS = 4  # a track's own place takes up so many
 _SIGHTINGS_PER_BLOCK, _EDGE_PER_BLOCK_PX = 240, 100
 _MOST_BLOCKS = 100  # that the largest part is worth
-_PERSON_DISCOUNT = 0.7
+_STAYING, _SHADED = (0.12, 0.4), (0.15, 0.35)  # shares of its patches: by chance, and plainly not
 _IN_STEP, _BOTH_MOVE = 0.9, 0.3  # a correlation, and a share of the greater part's travel
 _COVERED, _RIM = 0.5, 0.005  # a share of a part's sightings, and the margin of an outline in focal lengths
-_MOST_LINKS, _RIGID_LINK_PX = 2, 0.6  # refused groups that are tried in a chain, and their greatest misfit
+_MOST_LINKS = 2  # refused groups that are tried in a chain
 _WIDER = 1.3  # times a face's worth, for another around it to be the part's own
 _OUTLINE_POINTS, _OUTLINE_FRAMES = 30, 30
 
@@ -47,7 +55,7 @@ class PlainEvidence(Evidence[PlainPart]):
         self._edges, self._known = outlines.edges[self._rows], dict[object, np.ndarray]()
         of_tracks = (self._moving.counts - _FREE_SIGHTINGS) * np.sqrt(excursions_px(self._moving, self._cameras))
         self.weights = np.r_[
-            of_tracks * (1 - _PERSON_DISCOUNT * self._on_people) / _SIGHTINGS_PER_BLOCK,
+            of_tracks * (1 - PERSON_DISCOUNT * self._on_people) / _SIGHTINGS_PER_BLOCK,
             self._edges.lengths_px * outlines.moving[self._rows] / _EDGE_PER_BLOCK_PX,
         ]
         self.base_fits = np.zeros(len(self.weights))
@@ -56,10 +64,8 @@ class PlainEvidence(Evidence[PlainPart]):
             *parallel_map(maker.of_face, faces),
         ]
         self._regions, believed = regions, parallel_map(self._believed, parts)
-        self.proposals = [
-            self._doubted(one, parts) if own > min(PRICES.values()) else one
-            for one, own in zip(parts, believed, strict=True)
-        ]
+        self._likely = [one for one, own in zip(parts, believed, strict=True) if own > min(PRICES.values())]
+        self.proposals = [self._doubted(one) if one in self._likely else one for one in parts]
         self.weights /= max([1, *(self._believed(one) / _MOST_BLOCKS for one in self.proposals)])
 
     def fits(self, candidate: PlainPart) -> np.ndarray:
@@ -71,7 +77,7 @@ class PlainEvidence(Evidence[PlainPart]):
         """Each type gathers what it can of the open tracks, some of which other groups may have taken first."""
         if candidate.trial:
             other = self._maker.of_face(of_other_type(candidate.trial, self._maker.judge))
-            return [candidate, replace(self._doubted(other, self.proposals), origin=candidate.origin)]
+            return [candidate, replace(self._doubted(other), origin=candidate.origin)]
         group, pool = candidate.group, self._moving[np.flatnonzero(is_open[: len(self._moving)])]
         members = moving_with(pool, group.projection, group.parent_projection)
         both = [group, group.of_other_type()]
@@ -81,7 +87,7 @@ class PlainEvidence(Evidence[PlainPart]):
                 replace(one, tracks=pool[own], guess=guess) if len(own) >= FEWEST_TRACKS else one
                 for one, (own, guess) in zip(both, grown, strict=True)
             ]
-        return [self._like(candidate, self._maker.of_group(one)) for one in both]
+        return [replace(self._doubted(self._maker.of_group(one)), origin=candidate.origin) for one in both]
 
     def hung(self, candidate: PlainPart) -> None:
         """Rays give no motion to take against a moving parent. Only parts that move in turn are chained."""
@@ -95,8 +101,8 @@ class PlainEvidence(Evidence[PlainPart]):
             yield self._regrouped(part, whole, None)
         # A link may so far be refused as an echo of the one that it carries.
         taken = {one.origin for one in (part, *others)}
-        refused = [one for one in self.proposals if one.origin not in taken and _is_of_tracks(one)]
-        for other in [*others, *(one for one in refused[:_MOST_LINKS] if one.group.misfit_px < _RIGID_LINK_PX)]:
+        refused = [one for one in self._likely if one.origin not in taken and _is_of_tracks(one)]
+        for other in [*others, *refused[:_MOST_LINKS]]:
             if other not in part.ancestors and part not in other.ancestors:
                 yield from self._chained(part, other)
 
@@ -119,8 +125,7 @@ class PlainEvidence(Evidence[PlainPart]):
         is_seen, projection = np.isfinite(candidate.group.guess.travels), candidate.group.projection
 
         def on(poses: np.ndarray) -> np.ndarray:
-            found = triangulated(self._moving, replace(projection, poses=poses))
-            return np.exp2(-((found.misfits / _HALF_FIT_PX) ** 2)) * found.counts / self._moving.counts
+            return track_fits(self._moving, replace(projection, poses=poses))
 
         if is_seen.all():
             return on(candidate.poses)
@@ -138,16 +143,31 @@ class PlainEvidence(Evidence[PlainPart]):
     def _believed(self, part: PlainPart) -> float:
         return plausibility(part.doubts) * float(self.weights @ self.fits(part))
 
-    def _doubted(self, part: PlainPart, others: Sequence[PlainPart]) -> PlainPart:
+    def _doubted(self, part: PlainPart) -> PlainPart:
         """Return it with the doubts that are slow to measure, if it might pay without them."""
         if plausibility(part.doubts) < self.shared_errors:
             return part
-        doubts = {Doubt.CARRIED: detachment(part.group, self._maker.judge, self._maker.people, self._regions)}
-        for other in others:
+        group, people, doubts = part.group, self._maker.people, dict(part.doubts)
+        if not part.trial:
+            patches = Patches(group, people)
+            doubts[Doubt.STAYS] = ramp(patches.staying_share(), *_STAYING)
+            doubts[Doubt.SHADOW] = ramp(patches.shaded_share(), *_SHADED)
+        if self._regions and not part.parent and not (part.trial and part.link.joint.type == "revolute"):
+            clear = np.flatnonzero(self._on_people < 0.5)
+            gain = free_gain(group, self._moving[clear], self.weights[clear])
+            doubts[Doubt.CARRIED] = detachment(
+                group, gain, self._parallel(part), self._maker.judge, people, self._regions
+            )
+        for other in self._likely:
             if part.trial and other.trial and other.trial.worth_px > _WIDER * part.trial.worth_px:
                 inner = min(self.doubts_beside(part, other).values())
                 doubts[Doubt.INNER_FACE] = max(inner, doubts.get(Doubt.INNER_FACE, 0))
-        return replace(part, doubts={**part.doubts, **doubts})
+        return replace(part, doubts=doubts)
+
+    def _parallel(self, part: PlainPart) -> float:
+        """Return from 0 to 1, for how surely something else slides the same way, at its own times."""
+        beside = [one for one in self._likely if one is not part and slide_alike(one.link.joint, part.link.joint)]
+        return max((plausibility(one.doubts) * _at_other_times(part.group, one.group) for one in beside), default=0)
 
     def _chained(self, part: PlainPart, other: PlainPart) -> Iterator[PlainPart]:
         groups = [replace(one.group, face=None) for one in (part, other)]
@@ -161,13 +181,17 @@ class PlainEvidence(Evidence[PlainPart]):
     def _regrouped(self, part: PlainPart, group: Group, parent: PlainPart | None) -> PlainPart:
         """Return a fitted part with other tracks and values, and another parent."""
         other = part.rival.group if part.rival and not part.trial else part.group.of_other_type()
-        rival = self._like(part, self._maker.of_group(replace(other, face=None), parent))
-        return replace(self._like(part, self._maker.of_group(group, parent)), is_fitted=True, rival=rival)
+        whole, rival = (
+            replace(self._doubted(self._maker.of_group(one, parent)), origin=part.origin)
+            for one in (group, replace(other, face=None))
+        )
+        return replace(whole, is_fitted=True, rival=rival)
 
-    def _like(self, part: PlainPart, reading: PlainPart) -> PlainPart:
-        """Return another reading of a part, which is joined to as much."""
-        carried = {Doubt.CARRIED: part.doubts.get(Doubt.CARRIED, 0) * (reading.parent is None)}
-        return replace(reading, origin=part.origin, doubts={**reading.doubts, **carried})
+
+def _at_other_times(own: Group, theirs: Group) -> float:
+    """Return from 0 to 1, for how much of each one's motion falls where the other rests."""
+    steps = [np.abs(np.diff(one.held().guess.travels)) for one in (own, theirs)]
+    return float(1 - np.minimum(*(one / (one.sum() + 1e-9) for one in steps)).sum())
 
 
 def _is_of_tracks(part: PlainPart) -> bool:

@@ -17,7 +17,8 @@ from kinetwin.videos.plain.motion.stirring import FITTING_PX, Stirring
 FEWEST_TRACKS = 10
 _MOST_GROUPS, _MOST_FAILURES, _SCRAP = 24, 14, 0.05  # a group with that share of the best one's sightings is a failure
 _NEIGHBOURS, _FEWEST_FELLOWS, _MOST_ROUNDS, _FITTED_TRACKS = 24, 5, 10, 100
-_PERSON_DISCOUNT = 0.7
+PERSON_DISCOUNT = 0.7
+_HALF_FIT_PX = 0.8
 _FARTHEST_PX = 60.0  # an excursion beyond which all are alike
 _HANDICAPS = {"revolute": 1.15, "prismatic": 1.0}  # a hinge far enough away imitates any slide
 
@@ -88,7 +89,7 @@ def find_groups(stirring: Stirring, on_people: np.ndarray, rng: np.random.Genera
     tracks, parent_projection, found = stirring.moving, stirring.cameras, stirring.landmarks
     still = stirring.clip.tracks[np.flatnonzero((found.misfits < FITTING_PX) & (found.doubts < 0.1))]
     free, excursions = np.arange(len(tracks)), np.minimum(excursions_px(tracks, parent_projection), 15)
-    worth = np.sqrt(tracks.counts) * excursions * (1 - _PERSON_DISCOUNT * on_people) * rng.uniform(0.6, 1, len(tracks))
+    worth = np.sqrt(tracks.counts) * excursions * (1 - PERSON_DISCOUNT * on_people) * rng.uniform(0.6, 1, len(tracks))
     is_tried, groups, failures, pool = np.zeros(len(tracks), bool), list[Group](), 0, tracks
     for seed in free[np.argsort(-worth[free])]:
         if is_tried[seed]:
@@ -115,6 +116,12 @@ def find_groups(stirring: Stirring, on_people: np.ndarray, rng: np.random.Genera
         if failures > _MOST_FAILURES or len(groups) >= _MOST_GROUPS:
             break
     return groups
+
+
+def track_fits(tracks: Tracks, body: Projection) -> np.ndarray:
+    """Return from 0 to 1 for each track, less for the keyframes in which the body has no pose."""
+    found = triangulated(tracks, body)
+    return np.exp2(-((found.misfits / _HALF_FIT_PX) ** 2)) * found.counts / tracks.counts
 
 
 def moving_with(

@@ -13,7 +13,6 @@ from kinetwin.structure.candidates import Candidate
 from kinetwin.structure.mount import Mount
 from kinetwin.structure.priors import Doubt, degree, ramp
 from kinetwin.tracking.tracks import Tracks
-from kinetwin.videos.plain.faces.following import face_of
 from kinetwin.videos.plain.faces.judging import Judge
 from kinetwin.videos.plain.faces.proposals import AS_GOOD, Trial, judged
 from kinetwin.videos.plain.motion.carried import carried_by_face, still_within
@@ -83,11 +82,7 @@ class PartMaker:
         )
         through = still_within(self.judge.stirring, trial.link) / (carried_px + 1)
         seen = paths(group.projection.poses, group.points)
-        rays = (
-            seen.reshape(-1, 3)
-            / seen.reshape(-1, 3)[:, 2:].clip(1e-6)
-            * [group.projection.zoom, group.projection.zoom, 1]
-        )
+        rays = group.projection.rays(seen.reshape(-1, 3))
         on_people = self.people.at(np.repeat(np.arange(len(seen)), seen.shape[1]), rays).mean()
         doubts = {
             **trial.doubts,
@@ -100,7 +95,7 @@ class PartMaker:
 
     def _group(self, link: Link, frame: int, most_px: float) -> Group:
         """Return a face with the tracks that move with it, and are near it."""
-        face, guess, cameras = face_of(link), Guess(link.joint, link.travels), self.judge.stirring.cameras
+        face, guess, cameras = link.outline, Guess(link.joint, link.travels), self.judge.stirring.cameras
         depth = rigid.apply(cameras.poses[frame] @ link.at(link.travels[frame]).T, face.centre)[2]
         parent = replace(cameras, inverse_depth=1 / max(float(depth), 0.1 / cameras.inverse_depth))
         tracks = self._clear[moving_with(self._clear, guess.projection(parent), parent, most_px)]

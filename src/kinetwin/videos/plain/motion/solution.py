@@ -18,7 +18,8 @@ from kinetwin.solver.uncertainty import with_uncertainty
 from kinetwin.structure.priors import plausibility
 from kinetwin.structure.search import Search
 from kinetwin.structure.verdict import judged_links, refusals
-from kinetwin.tracking.tracks import Keypoints, Tracks
+from kinetwin.tracking.tracks import Tracks
+from kinetwin.videos.plain.clip import Clip, sighted
 from kinetwin.videos.plain.faces.following import Outlines
 from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, filled
 from kinetwin.videos.plain.motion.parts import PlainPart
@@ -120,7 +121,7 @@ def solution_of(search: Search[PlainPart], stirring: Stirring, outlines: Outline
     solution = replace(solution, mechanism=with_slides_parallel(solution.mechanism, solution.tracks, misfit_px))
     for part, found in enumerate(search.parts, 1):
         if len(found.group.tracks) < FEWEST_TRACKS:
-            solution = _with_tracks_on_face(solution, part, stirring.clip.pixel)
+            solution = _with_tracks_on_face(solution, part, stirring.clip)
         elif found.trial and plausibility(found.trial.doubts) < _TRUE_TO_SHAPE:
             links = list(solution.mechanism.links)
             links[part - 1] = replace(links[part - 1], face=None)
@@ -128,11 +129,11 @@ def solution_of(search: Search[PlainPart], stirring: Stirring, outlines: Outline
     return solution
 
 
-def _with_tracks_on_face(solution: Solution, part: int, pixel: float) -> Solution:
+def _with_tracks_on_face(solution: Solution, part: int, clip: Clip) -> Solution:
     """Return it with those that a blank face would have had, by which the later stages find a part in the pictures."""
     seen, tracks = paths(solution.mechanism.poses[part], solution.points(part)), list(solution.tracks)
-    rays, ids = seen / seen[..., 2:].clip(1e-6) * [solution.zoom, solution.zoom, 1], np.arange(seen.shape[1])
-    tracks[part] = Tracks.of([Keypoints(ids, own, np.tile([pixel, np.inf], (len(ids), 1))) for own in rays])
+    rays, ids = solution.projection(part).rays(seen), np.arange(seen.shape[1])
+    tracks[part] = Tracks.of([sighted(ids, own, clip.pixel) for own in rays])
     return replace(solution, tracks=tracks)
 
 

@@ -1,13 +1,13 @@
 """From a plain video to its mechanism: the stages in order."""
 
 import logging
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinetwin.errors import NothingMovedError
 from kinetwin.structure.priors import Doubt, plausibility
 from kinetwin.structure.search import Search
+from kinetwin.videos.masks import Masker
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.faces.search import find_faces
 from kinetwin.videos.plain.motion.cameras import find_cameras
@@ -19,22 +19,17 @@ from kinetwin.videos.plain.motion.stirring import Stirring
 from kinetwin.videos.plain.people import People
 from kinetwin.videos.plain.regions import find_regions
 
-if TYPE_CHECKING:
-    from kinetwin.segmentation import Segmenter
-
 log = logging.getLogger(__name__)
 
 _LIKELY = 0.5  # a plausibility
 
 
-def solve(
-    clip: Clip, most: int, rng: np.random.Generator, segmenter: "Segmenter | None" = None
-) -> tuple[Solution, People]:
-    """Return the mechanism, and where people are. Without a `segmenter` none are found."""
+def solve(clip: Clip, most: int, rng: np.random.Generator, masker: Masker | None = None) -> tuple[Solution, People]:
+    """Return the mechanism, and where people are. Without a `masker` none are found."""
     log.info("Finding the camera's path")
     stirring = Stirring(clip, find_cameras(clip.tracks, len(clip)))
     log.info("Finding what moves")
-    regions = find_regions(stirring, segmenter) if segmenter else {}
+    regions = find_regions(stirring, masker) if masker else {}
     log.info("Following outlines")
     faces, judge, people = find_faces(stirring, regions)
     log.info("Fitting joints")

@@ -51,7 +51,7 @@ class Stirring:
 
     @cached_property
     def edges(self) -> Edges:
-        return Edges.of(self.clip.pictures, self.clip.pixel)
+        return Edges.of(self.clip.pictures, self.clip.rays, self.clip.pixel)
 
     @cached_property
     def edges_moving(self) -> np.ndarray:
@@ -85,13 +85,13 @@ class Stirring:
         rays = self.clip.rays(
             (np.indices((width, height)).T.reshape(-1, 2) + 0.5) * self.clip.pictures[0].shape[1] / width
         )
-        lens, own = np.array([self.cameras.zoom, self.cameras.zoom, 1]), self.thumbnails[frame].reshape(-1, 3) + _DARK
+        own = self.thumbnails[frame].reshape(-1, 3) + _DARK
         depths = np.repeat(self._depths_around(rays[::_RUN_PX], frame, 1)[:, 0], _RUN_PX)[: len(rays), None]
         others = np.setdiff1d((frame + keyframes_apart(len(self.clip)) * _PARTNERS).clip(0, len(self.clip) - 1), frame)
-        seen = paths(self.cameras.poses[others] @ rigid.invert(self.cameras.poses[frame]), rays / lens * depths)
-        ratios = np.log(
-            (self.colours_at(others, self.clip.pixels(seen * lens / seen[..., 2:].clip(1e-6))) + _DARK) / own
+        seen = paths(
+            self.cameras.poses[others] @ rigid.invert(self.cameras.poses[frame]), self.cameras.directions(rays) * depths
         )
+        ratios = np.log((self.colours_at(others, self.clip.pixels(self.cameras.rays(seen))) + _DARK) / own)
         is_seen = np.isfinite(ratios[..., 0])
         exposures = np.median(np.nan_to_num(ratios[:, ::_RUN_PX]), axis=1, keepdims=True)
         is_alike = np.abs(ratios - exposures).max(2) < _SAME_COLOUR
@@ -114,10 +114,10 @@ class Stirring:
 
     def carried_px(self, pixels: np.ndarray, frame: int, other: int) -> np.ndarray:
         """Return where another keyframe shows the places in the room that (N, 2) pixels of one are near."""
-        rays, lens = self.clip.rays(pixels), np.array([self.cameras.zoom, self.cameras.zoom, 1])
+        rays = self.clip.rays(pixels)
         T = self.cameras.poses[other] @ rigid.invert(self.cameras.poses[frame])
-        seen = rigid.apply(T, rays / lens * self.depths_near(rays, frame)[:, None])
-        return self.clip.pixels(seen * lens / seen[:, 2:].clip(1e-6))
+        seen = rigid.apply(T, self.cameras.directions(rays) * self.depths_near(rays, frame)[:, None])
+        return self.clip.pixels(self.cameras.rays(seen))
 
     def depths_near(self, rays: np.ndarray, frame: int) -> np.ndarray:
         """Return first guesses for parts along (N, 3) rays, which are about as near as anything around them."""

@@ -1,0 +1,79 @@
+"""The networks that give a video its masks. They load on first use, and a video can do without them."""
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinetwin.errors import InputError
+from kinetwin.videos.settings import VideoSettings
+
+if TYPE_CHECKING:
+    from kinetwin.detection import Detector
+    from kinetwin.segmentation import Seen, Segmenter
+
+log = logging.getLogger(__name__)
+
+_NETWORK_SIDE_PX = 512
+_LEAST_SCORE, _SAME_MASK = 0.4, 0.85  # overlaps: the one that the network expects, and that with a surer mask
+_LEAST_SHARPNESS = 0.6  # the area of logits over 1, as a share of that over -1
+
+
+@dataclass(frozen=True)
+class Masker:
+    segmenter: "Segmenter"
+    detector: "Detector | None"
+
+    @staticmethod
+    def load(settings: VideoSettings) -> "Masker | None":
+        """Return None if masks are switched off, or the default model cannot be had. `--point` needs it."""
+        if not (settings.stages.masks or settings.point):
+            return None
+        from kinetwin.detection import Detector  # slow to load
+        from kinetwin.segmentation import Segmenter
+
+        try:
+            segmenter = Segmenter(settings.segmenter, _NETWORK_SIDE_PX)
+        except InputError:
+            if settings.point or settings.segmenter != VideoSettings.segmenter:
+                raise
+            _warn_of(
+                settings.segmenter, "--segmenter", "Going on from motion alone: a person, a robot or a carried thing"
+            )
+            return None
+        try:
+            return Masker(segmenter, Detector(settings.detector) if settings.stages.masks else None)
+        except InputError:
+            if settings.detector != VideoSettings.detector:
+                raise
+            _warn_of(settings.detector, "--detector", "Someone who does not reach in from the border")
+            return Masker(segmenter, None)
+
+    def seen(self, picture: np.ndarray) -> "Seen":
+        return self.segmenter.seen(picture)
+
+    def people(self, picture: np.ndarray, seen: "Seen", size: tuple[int, ...]) -> np.ndarray:
+        """Return a mask of each person whom the detector finds. It knows no robot."""
+        if not self.detector or not len(boxes_px := self.detector.people(picture)):
+            return np.empty((0, *size[::-1]), bool)
+        logits, scores = seen.offers(None, size, boxes_px)
+        best = scores.reshape(len(boxes_px), -1).argmax(1)
+        return np.asarray(logits.reshape(len(boxes_px), -1, *size[::-1])[range(len(best)), best] > 0)
+
+
+def distinct(logits: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Return the masks that are sure, have a sharp outline, and are no copies."""
+    is_sharp = np.sum(logits > 1, (1, 2)) > _LEAST_SHARPNESS * np.sum(logits > -1, (1, 2))
+    masks = logits[np.argsort(-scores * is_sharp)[: np.sum(scores * is_sharp > _LEAST_SCORE)]] > 0
+    flat = masks.reshape(-1, logits[0].size).astype(np.float32)
+    shared, areas = flat @ flat.T, flat.sum(1)
+    return masks[(areas > 0) & ~np.tril(shared > _SAME_MASK * (areas + areas[:, None] - shared), -1).any(1)]
+
+
+def _warn_of(model: str, option: str, who: str) -> None:
+    log.warning(
+        "%s could not be downloaded. %s may be taken for a part, and hands may be painted on the twin. %s takes a"
+        " folder with the model",
+        *(model, who, option),
+    )
