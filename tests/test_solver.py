@@ -18,7 +18,7 @@ from kinetwin.solver.adjustment import adjust, total_cost
 from kinetwin.solver.equations import Equations
 from kinetwin.solver.parameters import JOINTS_ONLY, Free, Parameters
 from kinetwin.solver.terms.point_tracks import PointTrackTerm
-from kinetwin.solver.terms.priors import GivenPoses, SteadySpeeds, UsualLens
+from kinetwin.solver.terms.priors import ExpectedLens, GivenPoses, SteadySpeeds
 from kinetwin.solver.terms.reprojection import ReprojectionTerm
 from kinetwin.solver.uncertainty import patches, with_uncertainty
 from kinetwin.tracking.tracks import Keypoints, Tracks
@@ -77,7 +77,7 @@ def test_the_jacobian_gives_each_bodys_twist(seed):
 def test_the_equations_are_the_slope_and_the_curvature_of_the_cost(seed):
     rng, parameters = np.random.default_rng(seed), Parameters(TRUTH, EVERYTHING)
     terms = [ReprojectionTerm(body, tracks_on(body, rng, as_rays=True), 0.45) for body in range(4)]
-    terms += [UsualLens(), GivenPoses(TRUTH.T_camera_base, 1e5, 2), SteadySpeeds([1e3] * 3)]
+    terms += [ExpectedLens(0.25), GivenPoses(TRUTH.T_camera_base, 1e5, 2), SteadySpeeds([1e3] * 3)]
     start, way = shaken(EVERYTHING, rng, 2e-5), rng.normal(0, 1e-5, parameters.size)
     equations = Equations(start, parameters, terms)
     before, here, after = (total_cost(parameters.stepped(start, share * way), terms) for share in (-1, 0, 1))

@@ -15,6 +15,7 @@ from kinetwin.kinematics.links import Link, from_first_state, link_poses
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.kinematics.tree import Support
+from kinetwin.solver.terms.priors import ExpectedLens
 from kinetwin.solver.terms.reprojection import Projection, ray_equations, triangulated
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
@@ -232,7 +233,7 @@ def test_rays_alone_give_the_cameras_and_the_focal_length():
     rng, cameras = np.random.default_rng(0), orbit(30)
     seen = trajectories.paths(cameras, rng.uniform(-0.8, 0.8, (300, 3)))
     rays = seen / seen[..., 2:] * [1.15, 1.15, 1] + rng.normal(0, 4e-4, seen.shape) * [1, 1, 0]
-    projection = find_cameras(tracks_of(rays, 0.002), len(cameras))
+    projection = find_cameras(tracks_of(rays, 0.002), len(cameras), ExpectedLens(0.25))
     assert projection.zoom == pytest.approx(1.15, rel=0.02)
     assert rigid.angle_of(rigid.invert(projection.poses[-1]) @ cameras[-1] @ rigid.invert(cameras[0])) < np.radians(0.5)
 

@@ -28,6 +28,13 @@ def box_region(corners: Sequence[float], T_given_world: np.ndarray) -> Region:
     return lambda points: np.all(np.abs(rigid.apply(T_given_world, points) - (low + high) / 2) < (high - low) / 2, 1)
 
 
+def within_frame(pixel: Sequence[float], size: tuple[int, int]) -> np.ndarray:
+    """Return the user's pixel in shares of the first frame."""
+    if not (0 <= pixel[0] < size[0] and 0 <= pixel[1] < size[1]):
+        raise InputError(f"--point {pixel[0]:g},{pixel[1]:g} is outside the first frame, which is {size[0]}x{size[1]}")
+    return np.array(pixel) / size
+
+
 @dataclass(frozen=True)
 class Pick:
     segmenter: "Segmenter"
@@ -38,11 +45,7 @@ class Pick:
         size, view = capture.source.image_size, capture.views[0]
         if size is None:
             raise InputError(f"--point needs frames, and {capture.name} has none. Use --crop")
-        if not (0 <= pixel[0] < size[0] and 0 <= pixel[1] < size[1]):
-            raise InputError(
-                f"--point {pixel[0]:g},{pixel[1]:g} is outside the first frame, which is {size[0]}x{size[1]}"
-            )
-        mask = _mask(segmenter, view, np.array([pixel]) / size, None)
+        mask = _mask(segmenter, view, within_frame(pixel, size)[None], None)
         points = view.points()[cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8))[view.keep] > 0]
         if len(points) < FEWEST_SURFELS:
             raise InputError(f"--point {pixel[0]:g},{pixel[1]:g}: what is there has too little depth. Choose another")

@@ -13,7 +13,7 @@ from kinetwin.geometry.rigid import dot, unit
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 
 AGREEING_COSINE = 0.75
-_THICKEST_PANEL = 8  # surfel spacings
+THICKEST_PANEL = 8  # surfel spacings
 _NORMAL_ERROR_RAD, _UNTURNED_COSINE = 0.1, 0.99
 _FAINT = 0.05  # a summed difference in brightness
 
@@ -87,7 +87,7 @@ class Observation:
 
     def other_faces(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Return the surfel that is back to back with each placed one, as a panel's two faces are, or -1."""
-        target = self.index.nearest(points, -normals, _THICKEST_PANEL * self.spacing_m, AGREEING_COSINE)
+        target = self.index.nearest(points, -normals, THICKEST_PANEL * self.spacing_m, AGREEING_COSINE)
         offsets = points - self.surfels.points[target]
         thickness_m = dot(offsets, normals)
         is_behind = (thickness_m > -self.tolerance_m) & (

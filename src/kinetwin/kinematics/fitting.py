@@ -7,16 +7,18 @@ from typing import TypeVar
 import numpy as np
 
 from kinetwin.compute import kernel
-from kinetwin.geometry.boxes import box_axes
-from kinetwin.geometry.observation import AGREEING_COSINE, Observation, Probe
+from kinetwin.geometry.boxes import box_axes, commonest_direction
+from kinetwin.geometry.observation import AGREEING_COSINE, THICKEST_PANEL, Observation, Probe
 from kinetwin.geometry.rigid import apply, correlation, dot, invert, rotate, transform, unit
-from kinetwin.geometry.surfels import Surfels
+from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
 from kinetwin.kinematics.motion import JointMotion, Motion, nearest_joint_motion
 
 AnyMotion = TypeVar("AnyMotion", bound=Motion)
 
 _OUTLINE_WEIGHT = 0.3
+_THINNESS = 0.003  # the weight of a panel's having no thickness, against its faces' being parallel
 _CLEAR_GAIN, _FAINTEST_MARK = 0.1, 0.01  # in correlation, and in brightness
+_FACE_COSINE = 0.95
 _FEWEST_MARKED = 100  # surfels
 
 
@@ -27,6 +29,7 @@ class SurfacePair:
     source: Surfels
     target: Observation
     backward: bool = False
+    is_one_sided: bool = False  # the other state shows the other face of its panel
 
     def thinned(self, count: int, rng: np.random.Generator) -> "SurfacePair":
         return replace(self, source=self.source[self.source.sample(count, rng)])
@@ -89,7 +92,8 @@ def slid_by_pattern(motion: JointMotion, terms: Sequence[SurfacePair]) -> JointM
     # Faces differ in shade and handles in colour, so a blank panel would seem marked if they counted.
     normals = [term.placed(motion.T)[1] if term.backward else term.source.normals for term in terms]
     faces = [
-        replace(one, source=one.source[np.abs(own @ across) > 0.95]) for one, own in zip(terms, normals, strict=True)
+        replace(one, source=one.source[np.abs(own @ across) > _FACE_COSINE])
+        for one, own in zip(terms, normals, strict=True)
     ]
 
     def agreement(trial: JointMotion) -> float:
@@ -125,8 +129,9 @@ def normal_equations(motion: Motion, terms: Sequence[SurfacePair], scale_m: floa
     """JᵀWJ and JᵀWr over the motion's parameters, with residuals in metres."""
     twists = motion.twists()
     system = np.zeros((twists.shape[1] + 1,) * 2)
-    for term in terms:
-        points, directions, residuals, weights = _residuals(term, motion.T, scale_m)
+    rows = [(term, _residuals(term, motion.T, scale_m)) for term in terms]
+    rows += [(term, _back_to_back(term, motion.T, scale_m)) for term in terms if term.is_one_sided]
+    for term, (points, directions, residuals, weights) in rows:
         if term.backward:  # the twists act in the frame that the motion leads to, where it is the target that moves
             points, directions = apply(motion.T, points), -rotate(motion.T, directions)
         _accumulate(system, np.ascontiguousarray(twists), points, directions, residuals, weights)
@@ -143,19 +148,51 @@ def _residuals(term: SurfacePair, T: np.ndarray, scale_m: float) -> tuple[np.nda
     offsets, between = points - target.surfels.points[nearest], unit(normals + target.surfels.normals[nearest])
     gaps = dot(offsets, between)
     along = offsets - gaps[:, None] * between
-    overhang = np.maximum(np.sqrt(dot(along, along)) - 0.6 * spacing_m, 0)
     weights = 1 / (1 + (gaps / scale_m) ** 2) ** 2
-    plane_weights = weights / (1 + (overhang / (0.5 * spacing_m + scale_m)) ** 2) ** 2
+    plane_weights = weights / (1 + (_overhang_m(along, spacing_m) / (0.5 * spacing_m + scale_m)) ** 2) ** 2
+    rows = (points, between, gaps, plane_weights), _outline(target, points, normals, along, weights, scale_m)
+    return tuple(map(np.concatenate, zip(*rows, strict=True)))
 
-    # A flat panel can slide in its plane. What sticks out past the other state's outline is pulled back,
-    # but only where that outline borders free space: elsewhere it is just the end of what was seen.
+
+def _back_to_back(term: SurfacePair, T: np.ndarray, scale_m: float) -> tuple[np.ndarray, ...]:
+    """Return rows likewise, for a panel whose other face the target shows. They have one outline, and are parallel."""
+    target, spacing_m = term.target, term.target.spacing_m
+    points, normals = term.placed(T)
+    across = commonest_direction(normals)[0] if len(normals) else np.zeros(3)
+    across *= np.sign(np.sum(normals @ across))
+    nearest = target.index.nearest(points, -normals, THICKEST_PANEL * spacing_m, AGREEING_COSINE)
+    found = (nearest >= 0) & (normals @ across > _FACE_COSINE)
+    points, normals, offsets = points[found], normals[found], points[found] - target.surfels.points[nearest[found]]
+    if len(points) < FEWEST_SURFELS:
+        return points[:0], normals[:0], np.empty(0), np.empty(0)
+    directions, gaps = np.tile(across, (len(points), 1)), offsets @ across
+    weights = 1 / (1 + ((gaps - np.median(gaps)) / (spacing_m + scale_m)) ** 2) ** 2
+    # Taking off the mean row eliminates the thickness, which is not known.
+    mean = [np.average(own, axis=0, weights=weights)[None] for own in (points, directions, gaps)]
+    rows = (
+        (points, directions, gaps, weights),
+        (*mean, (_THINNESS - 1) * weights.sum(keepdims=True)),
+        _outline(target, points, normals, offsets - gaps[:, None] * across, weights, scale_m),
+    )
+    return tuple(map(np.concatenate, zip(*rows, strict=True)))
+
+
+def _outline(
+    target: Observation, points: np.ndarray, normals: np.ndarray, along: np.ndarray, weights: np.ndarray, scale_m: float
+) -> tuple[np.ndarray, ...]:
+    """Return rows that pull back what sticks out past the target's outline, since a panel can slide in its plane.
+
+    That outline must border free space. Elsewhere it is just the end of what was seen.
+    """
+    overhang = _overhang_m(along, target.spacing_m)
     out = np.flatnonzero((overhang > 0) & (weights > 0.2))
-    outward = unit(along[out])
-    real = target.is_empty_at(points[out] + spacing_m * outward, normals[out])
-    out, outward = out[real], outward[real]
-    outline_weights = _OUTLINE_WEIGHT * weights[out] / (1 + (overhang[out] / (spacing_m + scale_m)) ** 2)
-    pairs = (points, points[out]), (between, outward), (gaps, overhang[out]), (plane_weights, outline_weights)
-    return tuple(np.concatenate(pair) for pair in pairs)
+    out = out[target.is_empty_at(points[out] + target.spacing_m * unit(along[out]), normals[out])]
+    weights = _OUTLINE_WEIGHT * weights[out] / (1 + (overhang[out] / (target.spacing_m + scale_m)) ** 2)
+    return points[out], unit(along[out]), overhang[out], weights
+
+
+def _overhang_m(along: np.ndarray, spacing_m: float) -> np.ndarray:
+    return np.asarray(np.maximum(np.sqrt(dot(along, along)) - 0.6 * spacing_m, 0))
 
 
 @kernel

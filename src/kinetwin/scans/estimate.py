@@ -104,10 +104,11 @@ def estimated(search: Search[ScanPart], pairs: list[Sides], rng: np.random.Gener
                 labels[state][found.target[found.matched]] = number
 
     def surface(part: int) -> Pairs:
+        is_one_sided = search.parts[part - 1].is_one_sided
         return [
             [],
             *(
-                [_labelled(*one, part, rng) for one in zip(*both, strict=True)]
+                [replace(_labelled(*one, part, rng), is_one_sided=is_one_sided) for one in zip(*both, strict=True)]
                 for both in zip(pairs, labellings, strict=True)
             ),
         ]

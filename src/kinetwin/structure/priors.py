@@ -18,6 +18,7 @@ class Doubt(Enum):
     BURIED = 0.95, "it would lie deep inside the base, against an inner wall"
     SEAMLESS = 0.95, "its front runs on into a face that stays, as a dent does"
     TORN = 0.95, "the rest of its face cannot go with it"
+    IN_TWO = 0.5, "a gap runs right across its front"
     ONE_SIDED = 0.35, "hardly any of it is seen in two states"
     CHAINED = 0.05, "it hangs on another moving part"
     DOUBTFUL_PARENT = 0.9, "its parent is unlikely"

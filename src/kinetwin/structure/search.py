@@ -27,15 +27,20 @@ class Search(Generic[Part]):
         self._spent: set[Part] = set()  # rough ones that have been fitted
         self._varied: set[Part] = set()
         self._fits = 0  # since the last offer
+        self._leeways: dict[Part, float] = {}
         self._roots: set[Part] = set()
         self._variants: list[Part] = []
         self._hung: set[tuple[object, Candidate | None]] = set()  # a candidate's origin, and a parent that it has had
         self._carried = cache(self._carried_anew)
 
-    def offer(self, candidates: Iterable[Part]) -> bool:
-        """Search on, with more candidates. Return whether the parts changed."""
-        before, self._fits = self.parts, 0
-        self._add(list(candidates))
+    def offer(self, candidates: Iterable[Part], leeway: float = 0.0) -> bool:
+        """Search on, with more candidates. Return whether the parts changed.
+
+        Those that a fit may carry much further get a `leeway`: they are fitted though so many blocks short of paying.
+        """
+        before, self._fits, candidates = self.parts, 0, list(candidates)
+        self._leeways |= dict.fromkeys(candidates, leeway)
+        self._add(candidates)
         self._descend()
         while self._regrow():
             pass
@@ -82,7 +87,9 @@ class Search(Generic[Part]):
             and not any(above in banned for above in (*one.ancestors, one))
         }
         for candidate in sorted((one for one in gains if gains[one] or one.is_fitted), key=lambda one: -gains[one]):
-            if score(trial := self._rejoined(self._thinned(candidate), candidate)) >= enough:
+            if score(trial := self._rejoined(self._thinned(candidate), candidate)) >= enough + self._leeways.get(
+                candidate, 0
+            ):
                 continue
             if candidate.is_fitted:
                 self.parts = trial

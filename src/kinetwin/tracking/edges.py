@@ -20,14 +20,14 @@ class Edges:
     """Line segments, in the order of their keyframes."""
 
     frames: np.ndarray  # (S,)
-    rays: np.ndarray  # (S, 2, 3) through both ends, at depth 1 and the usual focal length, as tracks have them
+    rays: np.ndarray  # (S, 2, 3) through both ends, at depth 1 and the expected focal length, as tracks have them
     pixel: float  # a pixel's width at that depth
 
     @staticmethod
     def of(pictures: Sequence[np.ndarray], rays_at: Callable[[np.ndarray], np.ndarray], pixel: float) -> "Edges":
-        found = parallel_map(_segments_px, pictures)
+        found = parallel_map(segments_px, pictures)
         frames = np.repeat(np.arange(len(found)), [len(some) for some in found])
-        return Edges(frames, rays_at(np.concatenate(found) + 0.5), pixel)
+        return Edges(frames, rays_at(np.concatenate(found)), pixel)
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -52,10 +52,11 @@ class Edges:
         return _likeness(own, other, here, there)
 
 
-def _segments_px(picture: np.ndarray) -> np.ndarray:
+def segments_px(picture: np.ndarray) -> np.ndarray:
+    """Return (S, 2, 2) ends, x then y, from the picture's corner."""
     grey = cv2.LUT(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), _GAMMA)
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, quant=1.0).detect(grey)[0]
-    ends = np.reshape(() if found is None else found, (-1, 2, 2)).astype(float)
+    ends = np.reshape(() if found is None else found, (-1, 2, 2)).astype(float) + 0.5
     return ends[length(ends[:, 1] - ends[:, 0]) > _SHORTEST_PX]
 
 

@@ -53,6 +53,10 @@ class Masker:
     def seen(self, picture: np.ndarray) -> "Seen":
         return self.segmenter.seen(picture)
 
+    def picked(self, picture: np.ndarray, place: np.ndarray) -> np.ndarray:
+        """Return a mask of the whole thing at a place, which is in shares of the picture."""
+        return self.seen(picture).mask(place[None] * picture.shape[1::-1])
+
     def people(self, picture: np.ndarray, seen: "Seen", size: tuple[int, ...]) -> np.ndarray:
         """Return a mask of each person whom the detector finds. It knows no robot."""
         if not self.detector or not len(boxes_px := self.detector.people(picture)):

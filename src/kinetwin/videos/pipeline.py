@@ -96,8 +96,6 @@ def _surfaces(
         footage = replace(footage, capture=footage.capture.moved(T_near_world))
         depths = DepthFrames(footage.maps, footage.T_camera_world)
     if isinstance(found, Surfaces):
-        if settings.point:
-            log.warning("--point is not used, since the shape is assumed and there is nothing to cut it from")
         return footage, depths, found, T_near_world
 
     capture = footage.capture

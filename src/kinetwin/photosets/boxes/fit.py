@@ -15,7 +15,7 @@ from kinetwin.photosets.alignment import warped
 from kinetwin.photosets.boxes.body import fit_body, still_outline, with_legs
 from kinetwin.photosets.boxes.changes import Changes
 from kinetwin.photosets.boxes.edges import Edges
-from kinetwin.photosets.boxes.lines import find_axes, line_segments
+from kinetwin.photosets.boxes.lines import lens_and_axes, line_segments
 from kinetwin.photosets.boxes.part import find_part, settled
 from kinetwin.photosets.boxes.shapes import body_mesh, part_mesh
 from kinetwin.surfaces.mesh import Mesh
@@ -45,7 +45,7 @@ def fit_boxes(album: Album, rng: np.random.Generator) -> Boxes:
         photos.append(warped(photo, T, album.photos[0]))
     log.info("Finding the object's axes")
     segments = parallel_map(line_segments, photos)
-    camera, axes = find_axes(np.concatenate(segments), *photos[0].shape[1::-1])
+    camera, axes = lens_and_axes(np.concatenate(segments), *photos[0].shape[1::-1])
 
     log.info("Fitting joints")
     changes = Changes.of(photos, camera, album.has_backgrounds)

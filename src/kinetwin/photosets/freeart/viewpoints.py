@@ -17,7 +17,7 @@ _OBJECT_PX, _POINTS = 32, 6000
 def viewpoint(surfels: Surfels, photo: np.ndarray) -> Camera:
     """For an RGBA photo, with the usual focal length. The world is z up."""
     (height, width), side = photo.shape[:2], max(photo.shape)
-    full = Camera(width, height, USUAL_FOCAL * side, USUAL_FOCAL * side, width / 2, height / 2, np.eye(4))
+    full = Camera(width, height, USUAL_FOCAL.sides * side, USUAL_FOCAL.sides * side, width / 2, height / 2, np.eye(4))
     shrink = min(_OBJECT_PX / np.sqrt(np.sum(photo[..., 3] >= 128)), 1)
     small = cv2.resize(photo, None, None, shrink, shrink, cv2.INTER_AREA) / 255
     lens, is_object = full.resized(*small.shape[1::-1]), small[..., 3] >= 0.5

@@ -11,7 +11,7 @@ from kinetwin.geometry.trajectories import inverses
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.equations import Equations, Term
 
-_ZOOM_STD = 0.03  # of its logarithm, against errors of a pixel. Sightings are far from independent, so it is tight
+_LENS_TIGHTENING = 8  # against errors of a pixel, since sightings are far from independent
 _EDGE_STD_RAD, _OFF_EDGE_RAD = {"revolute": np.radians(2), "prismatic": np.radians(1)}, np.radians(12)
 
 
@@ -23,15 +23,18 @@ class Prior:
         return ()
 
 
-class UsualLens(Prior):
-    """The focal length is near the usual one."""
+@dataclass(frozen=True)
+class ExpectedLens(Prior):
+    """The focal length is near the one that was expected."""
+
+    std: float  # of its logarithm
 
     def add_to(self, equations: Equations) -> None:
-        slope = np.log(equations.mechanism.zoom) / _ZOOM_STD**2
-        equations.add(equations.parameters.lens, np.array([_ZOOM_STD**-2]), slope)
+        stiffness = (_LENS_TIGHTENING / self.std) ** 2
+        equations.add(equations.parameters.lens, np.array([stiffness]), stiffness * np.log(equations.mechanism.zoom))
 
     def cost(self, mechanism: Mechanism) -> float:
-        return float(np.log(mechanism.zoom) / _ZOOM_STD) ** 2
+        return float(_LENS_TIGHTENING * np.log(mechanism.zoom) / self.std) ** 2
 
 
 @dataclass(frozen=True)

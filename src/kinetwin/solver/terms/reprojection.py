@@ -25,7 +25,7 @@ class Projection:
     """How a body is seen."""
 
     poses: np.ndarray  # (T, 4, 4) T_camera_body, NaN where unknown
-    zoom: float  # the focal length over the usual one
+    zoom: float  # the focal length over the expected one
     inverse_depth: float  # what to assume where the tracks do not say
 
     def rays(self, seen: np.ndarray) -> np.ndarray:

@@ -2,27 +2,29 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress, islice
 
 import numpy as np
 
 from kinetwin.captures.files import Location
+from kinetwin.captures.lens_tags import tagged_focal
 from kinetwin.captures.pictures import read_pictures
 from kinetwin.captures.takes import Shot, Takes
 from kinetwin.compute import THREADS, parallel_map
 from kinetwin.errors import InputError, NothingMovedError
+from kinetwin.geometry.vanishing import Focal
 from kinetwin.geometry.views import Camera
 from kinetwin.tracking.flow import Look
 from kinetwin.tracking.keyframes import Keyframe, Keyframes
 from kinetwin.tracking.tracks import FEWEST_SIGHTINGS, Keypoints, Tracks
+from kinetwin.videos.plain.lens import USUAL_FOCAL, lens_and_ups
 
 log = logging.getLogger(__name__)
 
 MOST_KEYFRAMES, _FEWEST_FRAMES = 150, 8
 _FEWEST_TRACKS = 50
-_MOST_SIDE_PX, _LEAST_SIDE_PX = 720, 64
-_USUAL_FOCAL = 0.85  # of the longer side, for a phone's main camera
+_USUAL_SIDE_PX, _LEAST_SIDE_PX = 720, 64
 _LEAST_ACROSS = 0.25  # of the tracks, where the picture jumps or frames were lost
 
 _Take = list[Keyframe[np.ndarray]]
@@ -35,35 +37,37 @@ class Clip:
     numbers: np.ndarray  # their places among the frames that decoded
     frames: int
     size: tuple[int, int]  # of a frame, upright and not reduced
-    tracks: Tracks  # its points are rays at depth 1, through a lens of the usual focal length
+    tracks: Tracks  # its points are rays at depth 1, through a lens of the focal length that is expected
+    focal: Focal = USUAL_FOCAL
+    ups: dict[int, np.ndarray] = field(default_factory=dict)  # in the cameras of a few keyframes
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     @property
     def pixel(self) -> float:
-        """A pixel's width at depth 1, through a lens of the usual focal length."""
-        return _pixel(self.pictures[0])
+        """A pixel's width at depth 1, through the lens that is expected."""
+        return _pixel(self.pictures[0], self.focal)
 
     def pixels(self, rays: np.ndarray) -> np.ndarray:
         """Return the (..., 2) places in a picture of rays such as the tracks have."""
         return rays[..., :2] / self.pixel + np.array(self.pictures[0].shape[1::-1]) / 2
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
-        return _rays(pixels, self.pictures[0])
+        return _rays(pixels, self.pictures[0], self.focal)
 
     def camera(self, zoom: float, T_world_camera: np.ndarray) -> Camera:
-        """For a picture, with a focal length of `zoom` times the usual one."""
+        """For a picture, with a focal length of `zoom` times the expected one."""
         height, width = self.pictures[0].shape[:2]
         focal = zoom / self.pixel
         return Camera(width, height, focal, focal, width / 2, height / 2, T_world_camera)
 
 
-def read_clip(files: list[Location], name: str) -> Clip:
+def read_clip(files: list[Location], name: str, side_px: int = _USUAL_SIDE_PX) -> Clip:
     faults, sizes = list[InputError](), list[tuple[int, int]]()
 
     def pictures() -> Iterator[np.ndarray]:
-        for pixels, size in read_pictures(files, _MOST_SIDE_PX, faults):
+        for pixels, size in read_pictures(files, side_px, faults):
             sizes.append(size)
             if size != sizes[0] or min(size) < _LEAST_SIDE_PX:
                 raise InputError(
@@ -89,13 +93,14 @@ def read_clip(files: list[Location], name: str) -> Clip:
     if len(kept) < FEWEST_SIGHTINGS:
         raise NothingMovedError(f"Nothing moved: {name} shows hardly more than one picture")
 
-    sightings = [sighted(one.ids, _rays(one.pixels + 0.5, one.content), _pixel(one.content)) for one in kept]
+    shown, numbers = [one.content for one in kept], np.array([one.number for one in kept])
+    focal, ups = lens_and_ups(shown, tagged_focal(files[0]))
+    sightings = [sighted(one.ids, _rays(one.pixels + 0.5, shown[0], focal), _pixel(shown[0], focal)) for one in kept]
     if len(tracks := Tracks.of(sightings)) < _FEWEST_TRACKS:
         raise InputError(
             f"{name}: hardly a point can be followed from frame to frame. Film again, slowly and in good light"
         )
-    pictures_kept, numbers = [one.content for one in kept], np.array([one.number for one in kept])
-    return Clip(name, pictures_kept, numbers, len(sizes), sizes[0], tracks)
+    return Clip(name, shown, numbers, len(sizes), sizes[0], tracks, focal, ups)
 
 
 def sighted(ids: np.ndarray, rays: np.ndarray, pixel: float) -> Keypoints:
@@ -103,12 +108,12 @@ def sighted(ids: np.ndarray, rays: np.ndarray, pixel: float) -> Keypoints:
     return Keypoints(ids, rays, np.tile([pixel, np.inf], (len(ids), 1)))
 
 
-def _pixel(picture: np.ndarray) -> float:
-    return float(1 / (_USUAL_FOCAL * max(picture.shape[:2])))
+def _pixel(picture: np.ndarray, focal: Focal) -> float:
+    return float(1 / (focal.sides * max(picture.shape[:2])))
 
 
-def _rays(pixels: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    offsets = (pixels - np.array(picture.shape[1::-1]) / 2) * _pixel(picture)
+def _rays(pixels: np.ndarray, picture: np.ndarray, focal: Focal) -> np.ndarray:
+    offsets = (pixels - np.array(picture.shape[1::-1]) / 2) * _pixel(picture, focal)
     return np.concatenate([offsets, np.ones((*pixels.shape[:-1], 1))], -1)
 
 

@@ -21,8 +21,8 @@ _ON_A_FACE, _STAYED = 0.65, 0.6  # shares of a region
 _CUT_OFF = 0.3  # of a region's size, along the border. A part may graze that
 _THEIR_COLOUR, _ALL_ALONG = 0.6, 0.8  # as `belonging` gives it, and a share of the keyframes
 _LEAST_AREA = 0.005  # of the picture
-_BORDER_PX = 2
-_DETECTED = 0.25  # of the keyframes. With fewer, it is a robot or the like, which only its motion shows
+_BORDER_PX = _MARGIN_PX = 2  # of a thumbnail: along its border, and around a person
+_DETECTED = 0.25  # of the keyframes
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,30 @@ class People:
     masks: np.ndarray  # (T, H, W) bool, at the size of the regions
 
     @staticmethod
-    def among(regions: Mapping[int, Regions], stirring: Stirring, faces: Callable[[int], np.ndarray]) -> "People":
-        """Return them in every keyframe. `faces` gives the mask of those in a keyframe's thumbnail."""
-        masks = np.zeros(stirring.thumbnails.shape[:3], bool)
-        detected = {frame: _off_faces(own.people, faces(frame)) for frame, own in regions.items()}
-        for frame, own in regions.items():
-            masks[frame] = detected[frame].any(0) if len(detected[frame]) else _moving(own, faces(frame))
-        is_known = sum(len(own) > 0 for own in detected.values()) > _DETECTED * len(regions)
-        for order in () if is_known else (sorted(regions), sorted(regions)[::-1]):
+    def detected(regions: Mapping[int, Regions], stirring: Stirring) -> "People | None":
+        """Return None if the detector seldom finds anyone. It is then a robot or the like, which its motion shows."""
+        known = {frame: np.asarray(own.people.any(0)) for frame, own in regions.items() if len(own.people)}
+        return People._carried(known, stirring) if len(known) > _DETECTED * len(regions) else None
+
+    @staticmethod
+    def reaching_in(regions: Mapping[int, Regions], stirring: Stirring, faces: Callable[[int], np.ndarray]) -> "People":
+        """Return what moves and is cut off by the border. `faces` gives the mask of those in a keyframe's thumbnail."""
+        known = {frame: _moving(own, faces(frame)) for frame, own in regions.items()}
+        for order in sorted(regions), sorted(regions)[::-1]:
             for before, frame in pairwise(order):
-                masks[frame] |= _pausing(
-                    regions[frame], masks[before] & ~masks[frame], faces(frame), stirring.clip.pictures[0].shape[1]
-                )
+                were, width_px = known[before] & ~known[frame], stirring.clip.pictures[0].shape[1]
+                known[frame] |= _pausing(regions[frame], were, faces(frame), width_px)
+        return People._carried(known, stirring)
+
+    @staticmethod
+    def _carried(known: Mapping[int, np.ndarray], stirring: Stirring) -> "People":
+        masks = np.zeros(stirring.thumbnails.shape[:3], bool)
+        for frame, mask in known.items():
+            masks[frame] = mask
         if masks.any():
-            _carry(masks, np.array(sorted(regions)), stirring.thumbnails)
-        return People(stirring.clip, masks)
+            _carry(masks, np.array(sorted(known)), stirring.thumbnails)
+        around = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _MARGIN_PX + 1,) * 2)
+        return People(stirring.clip, np.array([cv2.dilate(mask.view(np.uint8), around) > 0 for mask in masks]))
 
     def at(self, frames: np.ndarray, rays: np.ndarray) -> np.ndarray:
         """Return whether each of (N, 3) rays, in its keyframe, is on a person."""
@@ -55,11 +64,6 @@ class People:
     def shares(self, tracks: Tracks) -> np.ndarray:
         """Return the share of each track's sightings that are on a person."""
         return np.bincount(tracks.owners, self.at(tracks.frames, tracks.points), len(tracks)) / tracks.counts
-
-    def widened(self, margin_px: int) -> "People":
-        """Return them with a margin, in pixels of the masks."""
-        around = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * margin_px + 1,) * 2)
-        return People(self.clip, np.array([cv2.dilate(mask.view(np.uint8), around) > 0 for mask in self.masks]))
 
     def at_size(self, frames: Iterable[int], size: tuple[int, ...]) -> np.ndarray:
         """Return (T, H, W) masks of some keyframes."""
@@ -73,15 +77,12 @@ class People:
         return masks | np.array([cv2.dilate(cv2.medianBlur(one, 5), np.ones((5, 5))) > 0 for one in hands])
 
 
-def _off_faces(masks: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    return masks[masks[:, faces].sum(1) < _ON_A_FACE * masks.sum((1, 2))]
-
-
 def _reaching(masks: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Return those that the border cuts off, and that are on no face."""
-    rim = np.ones(faces.shape, bool)
+    rim, areas = np.ones(faces.shape, bool), masks.sum((1, 2))
     rim[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX] = False
-    return _off_faces(masks[masks[:, rim].sum(1) > _CUT_OFF * _BORDER_PX * np.sqrt(masks.sum((1, 2)))], faces)
+    is_cut_off = masks[:, rim].sum(1) > _CUT_OFF * _BORDER_PX * np.sqrt(areas)
+    return masks[is_cut_off & (masks[:, faces].sum(1) < _ON_A_FACE * areas)]
 
 
 def _moving(regions: Regions, faces: np.ndarray) -> np.ndarray:

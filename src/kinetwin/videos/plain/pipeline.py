@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
 from kinetwin.captures.capture import UP_OF_A_CAMERA_RAD, Capture, Source
 from kinetwin.captures.files import Location
+from kinetwin.cutout.hints import within_frame
 from kinetwin.errors import InputError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import inverses, paths
@@ -25,7 +26,6 @@ from kinetwin.videos.labels.labelling import Labels, label_changes
 from kinetwin.videos.labels.patches import Patch
 from kinetwin.videos.masks import Masker
 from kinetwin.videos.plain.clip import Clip, read_clip
-from kinetwin.videos.plain.motion.guesses import HELD_PITCH_RAD
 from kinetwin.videos.plain.motion.solution import Solution
 from kinetwin.videos.plain.motion.solving import solve
 from kinetwin.videos.plain.shape.boxes import assumed_shapes
@@ -58,7 +58,14 @@ def from_plain(
     clip = read_clip(files, name)
     if prior:
         prior.require_fit(clip)
-    solution, people = solve(clip, most, rng, masker)
+    picked = (
+        masker.picked(clip.pictures[0], within_frame(settings.point_px, clip.size))
+        if masker and settings.point
+        else None
+    )
+    masker, reread = masker if settings.stages.masks else None, partial(read_clip, files, name)
+    solution, people = solve(clip, most, rng, masker, picked, reread)
+    clip = people.clip
     solution = solution.scaled(_DISTANCE_M / np.median(solution.points(1)[:, 2]))
     full = clip.camera(solution.zoom, np.eye(4))
     camera = full.within(_DEPTH_SIDE_PX)
@@ -121,9 +128,8 @@ def _run_on(link: Link, points: np.ndarray) -> np.ndarray:
 def _footage(clip: Clip, solution: Solution, views: list[View], is_assumed: bool) -> Footage:
     if not all(view.keep.any() for view in views):
         raise InputError(f"{clip.name}: the object leaves the picture, or is lost in blur. Film it again, more slowly")
-    up = rigid.unit(
-        (-rigid.rotation([HELD_PITCH_RAD, 0, 0])[:, 1] @ solution.mechanism.T_camera_base[:, :3, :3]).mean(0)
-    )
+    turns = solution.mechanism.T_camera_base[:, :3, :3]
+    up = rigid.unit(np.median([own @ turns[frame] for frame, own in clip.ups.items()], axis=0))
     source = Source("video", clip.frames, clip.size, has_poses=False)
     capture = Capture(clip.name, views, views, is_assumed, up, UP_OF_A_CAMERA_RAD, source, is_metric=False)
     capture = replace(capture, stereo_error_m=DEPTH_ERROR * _DISTANCE_M)

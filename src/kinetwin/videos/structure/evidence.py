@@ -22,6 +22,7 @@ from kinetwin.videos.labels.patches import PATCH_FRAMES, Patch, sampled_labels
 from kinetwin.videos.proposals.bases import Basis, moving_with
 from kinetwin.videos.proposals.grounding import throughout
 from kinetwin.videos.proposals.joints import JointFit, fit_both_types, refitted, typical_misfit
+from kinetwin.videos.structure.gaps import is_in_two
 from kinetwin.videos.structure.parts import TrackedPart, linked_stretch, reach_m, spliced
 
 _KEYFRAMES, _SPOTS, _TRACKS = 32, 600, 1500  # the second is per keyframe
@@ -170,6 +171,7 @@ class DepthEvidence(Evidence[TrackedPart]):
             edges = np.vstack([edges, part.parent.link.joint.axis])
         doubts = mount.doubts(link.joint, points, edges, slack_m) | {
             Doubt.DETACHED: degree(gap_m, mount.slack_m + slack_m),
+            Doubt.IN_TWO: is_in_two(part, self._depths),
             Doubt.SLIGHT: 1 - degree(reach_m(link, points), _SLIGHT * self._depths.tolerance_m),
         }
         return replace(part, doubts=doubts)

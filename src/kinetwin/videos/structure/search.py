@@ -35,6 +35,7 @@ from kinetwin.videos.structure.parts import TrackedPart
 log = logging.getLogger(__name__)
 
 _ADJUSTED_TRACKS = 150  # per part
+_FACE_LEEWAY = 3.5  # blocks. A face is lost as it turns edge-on, and only its joint carries it beyond
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,8 @@ class _Tree:
         links, refused = from_first_state(judged_links(self.search)), tuple(refusals(self.search))
         return replace(self.evidence.ground, links=links, refused=refused)
 
-    def offer(self, bases: Iterable[Basis]) -> bool:
-        return self.search.offer(self.evidence.proposed(bases))
+    def offer(self, bases: Iterable[Basis], leeway: float = 0.0) -> bool:
+        return self.search.offer(self.evidence.proposed(bases), leeway)
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ class _Finder:
         if poses is footage.T_camera_world and footage.capture.source.has_poses and depths.noise < EXACT_NOISE:
             stages = replace(stages, cameras=False)  # a small base would hold them less well than they were given
         poses = poses if stages.cameras else footage.T_camera_world
-        return _Finder(footage, depths, poses, allowed, most, stages, Arms(depths, masker), rng)
+        return _Finder(
+            footage, depths, poses, allowed, most, stages, Arms(depths, masker if stages.masks else None), rng
+        )
 
     def bases(self, T_camera_base: np.ndarray) -> list[Basis]:
         """Of what moves against both the base and the world."""
@@ -181,7 +184,7 @@ class _Finder:
         tried = -1
         while self.stages.blank_faces and tried < len(tree.parts):
             tried = len(tree.parts)
-            tree.offer(bases_in(tree.evidence.labels(tree.mechanism)))
+            tree.offer(bases_in(tree.evidence.labels(tree.mechanism)), _FACE_LEEWAY)
 
     def aligned(self, estimate: VideoEstimate, scales: np.ndarray, *, is_last: bool) -> VideoEstimate:
         mechanism, depths = estimate.mechanism, self.depths

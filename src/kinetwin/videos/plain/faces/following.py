@@ -26,7 +26,7 @@ from kinetwin.videos.plain.motion.stirring import keyframes_apart
 SLACK_PX, ROUGH_SLACK_PX = 3.0, 4.0  # between an outline and its edges
 _STILL_WORTH = 0.3  # of an edge that does not move, against one that does
 _STEP_PX, _MOST_STEPS = 2.5, 20  # between the values that are tried, and of those from one keyframe to the next
-_STEP_PRICE, _SQUARED_STEP_PRICE = 3.0, 0.5  # in pixels of outline
+_STEP_PRICE, _SQUARED_STEP_PRICE = 3.0, 0.15  # in pixels of outline
 _WIDEST_TURN_RAD, _LONGEST_SLIDE = 3.4, 0.7  # the second is a share of the depth
 _PIECE_PX, _MOST_PIECES = 30, 4  # the length of an edge that weighs as much as a track, and the most that one weighs
 _GROWTHS, _PEAK_STEPS = (0, 3, 0.0125), 9  # in half sides: the least, the most and the step

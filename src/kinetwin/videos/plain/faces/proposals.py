@@ -71,7 +71,7 @@ def jointed(faces: Sequence[tuple[int, Rectangle]], judge: Judge) -> list[Trial]
         frame, face = found
         starts = [Link(0, joint, np.zeros(count), face=face) for joint in _joints(face)]
         if frame == 0:  # it may rest for a long while
-            return [_at_busiest(outlines.followed(link, frame, ROUGH_SLACK_PX), reach, outlines) for link in starts]
+            return [_at_busiest(sparse.followed(link, frame, ROUGH_SLACK_PX), reach, outlines) for link in starts]
         links = [sparse.followed(link, frame, ROUGH_SLACK_PX, reach) for link in starts]
         return [Trial(link, frame, outlines.contacts(link, ROUGH_SLACK_PX).worth_px) for link in links]
 

@@ -1,7 +1,6 @@
 """The faces of a plain video, and its people. Each is found among what the other leaves."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,28 +16,26 @@ from kinetwin.videos.plain.regions import Regions
 from kinetwin.videos.plain.shape.outlines import covered
 
 _PLAUSIBLE = 0.4
-_MARGIN_PX = 2  # of a thumbnail, around a person
 
 
-def find_faces(stirring: Stirring, regions: Mapping[int, Regions]) -> tuple[list[Trial], Judge, People]:
-    """Return them with the people, and a judge that takes none of their edges to move."""
-    judge = Judge(stirring, Outlines(stirring.edges, stirring.edges_moving, stirring.cameras))
-    trials = jointed([*faces_in_masks(stirring, regions), *faces_in_edges(stirring, stirring.edges_moving)], judge)
+def find_faces(
+    stirring: Stirring, regions: Mapping[int, Regions], people: People | None
+) -> tuple[list[Trial], Judge, People]:
+    """Return them with the people, if those are not yet known, and a judge that takes none of their edges to move."""
+
+    def judge_with(people: People | None, is_open: np.ndarray | bool = True) -> Judge:
+        edges = stirring.edges
+        is_open &= ~people.at(edges.frames, edges.rays.mean(1)) if people else True
+        return Judge(stirring, Outlines(edges, stirring.edges_moving * is_open, stirring.cameras), people)
+
+    first = judge_with(people)
+    trials = jointed([*faces_in_masks(stirring, regions), *faces_in_edges(stirring, first.outlines.moving)], first)
     plain = [trial for trial in trials if plausibility(trial.doubts) > _PLAUSIBLE]
+    people = people or People.reaching_in(regions, stirring, lambda frame: _covered(plain, frame, stirring))
 
-    people = People.among(regions, stirring, lambda frame: _covered(plain, frame, stirring)).widened(_MARGIN_PX)
-    edges = stirring.edges
-    taken = (
-        np.max(
-            [np.zeros(len(edges)), *(carried_by_face(judge.outlines, stirring.clip, trial.link) for trial in plain)],
-            axis=0,
-        )
-        > 0.5
-    )
-    moving = stirring.edges_moving * ~people.at(edges.frames, edges.rays.mean(1))
-    others = Judge(stirring, replace(judge.outlines, moving=moving * ~taken), people)
+    carried = [carried_by_face(first.outlines, stirring.clip, trial.link) for trial in plain]
+    others, judge = judge_with(people, np.max([0 * first.outlines.moving, *carried], axis=0) <= 0.5), judge_with(people)
     trials += jointed(faces_in_edges(stirring, others.outlines.moving), others)
-    judge = Judge(stirring, replace(judge.outlines, moving=moving), people)
     return [judged(trial.link, trial.frame, judge) for trial in trials], judge, people
 
 

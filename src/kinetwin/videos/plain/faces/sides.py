@@ -6,6 +6,7 @@ from kinetwin.compute import kernel, lean_kernel
 
 _FASTEST_PX = 5.0  # that a side goes from one value to the next
 _CHUNK = 64  # values whose sides share a bounding box
+_EDGE_ON = 2.5  # slacks between two sides, within which the edges of one thin line may serve both
 _ALIGNED_SLOPE = 0.3  # beyond which an edge crosses a side, and is not on it
 
 
@@ -63,8 +64,18 @@ def outline_scores(
         _add_overlaps(sides, ends[rows[frame, 0] : rows[frame, 1]], worths[rows[frame, 0] :], slack_px, sums)
         for value in range(count):
             for k in range(4):  # a thin line has an edge on each side, and counts once
-                scores[frame, value, k] = sums[value, k, 1] * min(sides[value, k, 4] / (sums[value, k, 0] + 1e-9), 1.0)
+                share = min(sides[value, k, 4] / (sums[value, k, 0] + 1e-9), 1.0)
+                scores[frame, value, k] = sums[value, k, 1] * share * _own_share(sides[value], k, slack_px)
     return scores
+
+
+@lean_kernel
+def _own_share(sides: np.ndarray, k: int, slack_px: float) -> float:
+    """Return a half or 1. Seen edge-on, a side lies on the one across from it, and they share their edges."""
+    own, across = sides[k], sides[(k + 2) % 4]
+    x, y = across[0] + across[2] * across[4] / 2 - own[0], across[1] + across[3] * across[4] / 2 - own[1]
+    gap_px = abs(y * own[2] - x * own[3])
+    return 0.5 if gap_px < _EDGE_ON * slack_px else 1.0
 
 
 @lean_kernel

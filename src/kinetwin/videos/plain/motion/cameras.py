@@ -13,7 +13,7 @@ from kinetwin.solver.adjustment import adjust
 from kinetwin.solver.equations import Term
 from kinetwin.solver.parameters import Free
 from kinetwin.solver.terms.point_tracks import is_known, only_in
-from kinetwin.solver.terms.priors import Inertia, UsualLens
+from kinetwin.solver.terms.priors import ExpectedLens, Inertia
 from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
 from kinetwin.tracking.tracks import Tracks
 
@@ -24,13 +24,13 @@ _PARALLAX_PX = 4.0  # that a turn of the camera leaves unexplained, for it to co
 _FEWEST_MATCHES = 20
 
 
-def find_cameras(tracks: Tracks, keyframes: int) -> Projection:
+def find_cameras(tracks: Tracks, keyframes: int, lens: ExpectedLens) -> Projection:
     """The world is the first camera's, and the still scene is at a depth of about 1."""
     sample, best = tracks.thinned(5 * _TRACKS), None
     for first in (np.array(_FIRSTS) * keyframes).astype(int):
-        projection = _started(tracks, keyframes, first)
+        projection = _started(tracks, keyframes, first, lens)
         projection = _grown(
-            tracks if is_known(projection.poses).sum() > 1 else _fitting_a_turn(tracks, keyframes), projection
+            tracks if is_known(projection.poses).sum() > 1 else _fitting_a_turn(tracks, keyframes), projection, lens
         )
         found = triangulated(sample, projection)
         best = min(best or (np.inf, projection), (found.cost, projection), key=lambda entry: entry[0])
@@ -53,25 +53,29 @@ def _fitting_a_turn(tracks: Tracks, keyframes: int) -> Tracks:
     return tracks[np.flatnonzero(found.misfits < max(1.2, 3 * typical))]
 
 
-def _grown(tracks: Tracks, projection: Projection) -> Projection:
+def _grown(tracks: Tracks, projection: Projection, lens: ExpectedLens) -> Projection:
     while not is_known(projection.poses).all():
         for _ in range(max(int(0.3 * is_known(projection.poses).sum()), 5)):
             projection = _extended(tracks, projection)
-        projection = bundle_adjusted(_still(tracks, projection), projection, 3)
+        projection = bundle_adjusted(_still(tracks, projection), projection, 3, lens)
     for _ in range(2):
-        projection = bundle_adjusted(_still(tracks, projection), projection, 4)
+        projection = bundle_adjusted(_still(tracks, projection), projection, 4, lens)
     return replace(projection, poses=projection.poses @ rigid.invert(projection.poses[0]))
 
 
-def bundle_adjusted(tracks: Tracks, projection: Projection, steps: int, *, lens: bool = True) -> Projection:
-    """Return it with its known poses, and perhaps its focal length, fitted to the tracks."""
+def bundle_adjusted(tracks: Tracks, projection: Projection, steps: int, lens: ExpectedLens | None = None) -> Projection:
+    """Return it with its known poses fitted to the tracks. Without a `lens`, its focal length is held."""
     known, poses = np.flatnonzero(is_known(projection.poses)), projection.poses.copy()
     terms: list[Term] = [
         ReprojectionTerm(0, tracks.in_frames(known), projection.inverse_depth),
-        UsualLens(),
         Inertia(_INERTIA),
     ]
-    fitted = adjust(Mechanism(poses[known], [], zoom=projection.zoom), terms, steps, Free(cameras=True, lens=lens))
+    fitted = adjust(
+        Mechanism(poses[known], [], zoom=projection.zoom),
+        [*terms, lens] if lens else terms,
+        steps,
+        Free(cameras=True, lens=bool(lens)),
+    )
     poses[known] = fitted.T_camera_base
     return replace(projection, poses=poses, zoom=fitted.zoom)
 
@@ -83,7 +87,7 @@ def _still(tracks: Tracks, projection: Projection) -> Tracks:
     return tracks[np.flatnonzero(is_seen & (found.misfits < limit))].thinned(_TRACKS)
 
 
-def _started(tracks: Tracks, keyframes: int, first: int) -> Projection:
+def _started(tracks: Tracks, keyframes: int, first: int, lens: ExpectedLens) -> Projection:
     """Poses for a first stretch: up to where there is parallax, and otherwise for one keyframe."""
     projection = Projection(only_in(np.arange(keyframes) == first, at_rest(keyframes)), 1.0, 1.0)
     for last in range(first + 3, keyframes, 3):
@@ -100,7 +104,7 @@ def _started(tracks: Tracks, keyframes: int, first: int) -> Projection:
         for turn, shift in _two_view_motions(own, theirs, pixel):
             poses[first : last + 1] = transforms(Rotation.from_rotvec(share * turn).as_matrix(), share * shift)
             trial = replace(projection, poses=poses.copy())
-            trials.append(bundle_adjusted(some, trial, 8))
+            trials.append(bundle_adjusted(some, trial, 8, lens))
         best = min(trials, key=lambda one: triangulated(some, one).cost)
         depth = np.median(rigid.apply(best.poses[first], triangulated(some, best).points)[:, 2])
         return replace(best, poses=transforms(best.poses[:, :3, :3], best.poses[:, :3, 3] / depth))

@@ -14,7 +14,7 @@ from kinetwin.structure.candidates import Evidence
 from kinetwin.structure.priors import PRICES, Doubt, Doubts, degree, plausibility, ramp
 from kinetwin.videos.plain.attachment import detachment
 from kinetwin.videos.plain.faces.proposals import Trial, of_other_type
-from kinetwin.videos.plain.motion.carried import carried_by_face, carried_by_tracks
+from kinetwin.videos.plain.motion.carried import carried_by_tracks
 from kinetwin.videos.plain.motion.chains import in_turn
 from kinetwin.videos.plain.motion.groups import (
     FEWEST_TRACKS,
@@ -50,8 +50,8 @@ class PlainEvidence(Evidence[PlainPart]):
         self, maker: PartMaker, regions: Mapping[int, Regions], groups: Sequence[Group], faces: Sequence[Trial]
     ) -> None:
         stirring, outlines = maker.judge.stirring, maker.judge.outlines
-        self._maker, self._cameras, self._moving, self._still = maker, stirring.cameras, stirring.moving, stirring.still
-        self._on_people, self._rows = maker.people.shares(self._moving), np.flatnonzero(outlines.moving)
+        self.maker, self._cameras, self._moving, self._still = maker, stirring.cameras, stirring.moving, stirring.still
+        self._on_people, self._rows = maker.on_people, np.flatnonzero(outlines.moving)
         self._edges, self._known = outlines.edges[self._rows], dict[object, np.ndarray]()
         of_tracks = (self._moving.counts - _FREE_SIGHTINGS) * np.sqrt(excursions_px(self._moving, self._cameras))
         self.weights = np.r_[
@@ -63,10 +63,10 @@ class PlainEvidence(Evidence[PlainPart]):
             *map(maker.of_group, sorted(groups, key=lambda one: -one.sightings)),
             *parallel_map(maker.of_face, faces),
         ]
-        self._regions, believed = regions, parallel_map(self._believed, parts)
+        self._regions, believed = regions, parallel_map(self.believed, parts)
         self._likely = [one for one, own in zip(parts, believed, strict=True) if own > min(PRICES.values())]
         self.proposals = [self._doubted(one) if one in self._likely else one for one in parts]
-        self.weights /= max([1, *(self._believed(one) / _MOST_BLOCKS for one in self.proposals)])
+        self.weights /= max([1, *(self.believed(one) / _MOST_BLOCKS for one in self.proposals)])
 
     def fits(self, candidate: PlainPart) -> np.ndarray:
         if (key := candidate.poses.tobytes() + candidate.group.points.tobytes()) not in self._known:
@@ -76,7 +76,7 @@ class PlainEvidence(Evidence[PlainPart]):
     def fitted(self, candidate: PlainPart, others: Sequence[PlainPart], is_open: np.ndarray) -> list[PlainPart]:
         """Each type gathers what it can of the open tracks, some of which other groups may have taken first."""
         if candidate.trial:
-            other = self._maker.of_face(of_other_type(candidate.trial, self._maker.judge))
+            other = self.maker.of_face(of_other_type(candidate.trial, self.maker.judge))
             return [candidate, replace(self._doubted(other), origin=candidate.origin)]
         group, pool = candidate.group, self._moving[np.flatnonzero(is_open[: len(self._moving)])]
         members = moving_with(pool, group.projection, group.parent_projection)
@@ -87,7 +87,7 @@ class PlainEvidence(Evidence[PlainPart]):
                 replace(one, tracks=pool[own], guess=guess) if len(own) >= FEWEST_TRACKS else one
                 for one, (own, guess) in zip(both, grown, strict=True)
             ]
-        return [replace(self._doubted(self._maker.of_group(one)), origin=candidate.origin) for one in both]
+        return [replace(self._doubted(self.maker.of_group(one)), origin=candidate.origin) for one in both]
 
     def hung(self, candidate: PlainPart) -> None:
         """Rays give no motion to take against a moving parent. Only parts that move in turn are chained."""
@@ -135,19 +135,20 @@ class PlainEvidence(Evidence[PlainPart]):
         )
 
     def _edge_fits(self, candidate: PlainPart) -> np.ndarray:
-        if candidate.trial:
-            return carried_by_face(self._maker.judge.outlines, self._maker.people.clip, candidate.link)[self._rows]
+        if candidate.carried is not None:
+            return candidate.carried[self._rows]
         body = replace(candidate.group.projection, poses=candidate.poses)
-        return carried_by_tracks(self._edges, self._maker.people.clip, candidate.group.tracks, body)
+        return carried_by_tracks(self._edges, self.maker.people.clip, candidate.group.tracks, body)
 
-    def _believed(self, part: PlainPart) -> float:
+    def believed(self, part: PlainPart) -> float:
+        """Return the blocks that it explains alone, as far as it is plausible."""
         return plausibility(part.doubts) * float(self.weights @ self.fits(part))
 
     def _doubted(self, part: PlainPart) -> PlainPart:
         """Return it with the doubts that are slow to measure, if it might pay without them."""
         if plausibility(part.doubts) < self.shared_errors:
             return part
-        group, people, doubts = part.group, self._maker.people, dict(part.doubts)
+        group, people, doubts = part.group, self.maker.people, dict(part.doubts)
         if not part.trial:
             patches = Patches(group, people)
             doubts[Doubt.STAYS] = ramp(patches.staying_share(), *_STAYING)
@@ -156,7 +157,7 @@ class PlainEvidence(Evidence[PlainPart]):
             clear = np.flatnonzero(self._on_people < 0.5)
             gain = free_gain(group, self._moving[clear], self.weights[clear])
             doubts[Doubt.CARRIED] = detachment(
-                group, gain, self._parallel(part), self._maker.judge, people, self._regions
+                group, gain, self._parallel(part), self.maker.judge, people, self._regions
             )
         for other in self._likely:
             if part.trial and other.trial and other.trial.worth_px > _WIDER * part.trial.worth_px:
@@ -182,7 +183,7 @@ class PlainEvidence(Evidence[PlainPart]):
         """Return a fitted part with other tracks and values, and another parent."""
         other = part.rival.group if part.rival and not part.trial else part.group.of_other_type()
         whole, rival = (
-            replace(self._doubted(self._maker.of_group(one, parent)), origin=part.origin)
+            replace(self._doubted(self.maker.of_group(one, parent)), origin=part.origin)
             for one in (group, replace(other, face=None))
         )
         return replace(whole, is_fitted=True, rival=rival)

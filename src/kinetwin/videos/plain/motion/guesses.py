@@ -6,6 +6,7 @@ import numpy as np
 
 from kinetwin.geometry import rigid
 from kinetwin.geometry.trajectories import paths
+from kinetwin.geometry.vanishing import HELD_PITCH_RAD
 from kinetwin.kinematics.links import Link
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.kinematics.motion import JointMotion, JointType
@@ -16,7 +17,6 @@ from kinetwin.tracking.tracks import Tracks
 _FRAMES, _TRACKS = 16, 40  # that starts are tried on
 _KEPT = 4
 _HINGE_REACH = 0.15  # of the depth
-HELD_PITCH_RAD = 0.45  # how far down a camera mostly looks
 _FEWEST_PER_FRAME = 3
 _ROUGH_DAMPING = 1e-3
 

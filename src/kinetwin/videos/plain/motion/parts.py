@@ -36,12 +36,14 @@ _SEEN_THROUGH = 0.18, 0.55  # still edges within a face, against those that move
 class PlainPart(Candidate):
     group: Group  # on the base, while its parent rests. A face may have no tracks
     trial: Trial | None = None  # if it was followed by its outline
+    carried: np.ndarray | None = None  # then, how well each edge of the video goes with it
 
 
 @dataclass(frozen=True)
 class PartMaker:
     judge: Judge
     people: People
+    on_people: np.ndarray  # per moving track, the share of its sightings
 
     def of_group(self, group: Group, parent: PlainPart | None = None) -> PlainPart:
         shares = self.people.shares(group.tracks)
@@ -77,10 +79,10 @@ class PartMaker:
         trial = refit if refit.worth_px > AS_GOOD * trial.worth_px else trial
         group = self._group(trial.link, trial.frame, FITTING_PX)
         outlines = self.judge.outlines
-        carried_px = carried_by_face(outlines, self.people.clip, trial.link) @ (
-            outlines.moving * outlines.edges.lengths_px
+        carried = carried_by_face(outlines, self.people.clip, trial.link)
+        through = still_within(self.judge.stirring, trial.link) / (
+            carried @ (outlines.moving * outlines.edges.lengths_px) + 1
         )
-        through = still_within(self.judge.stirring, trial.link) / (carried_px + 1)
         seen = paths(group.projection.poses, group.points)
         rays = group.projection.rays(seen.reshape(-1, 3))
         on_people = self.people.at(np.repeat(np.arange(len(seen)), seen.shape[1]), rays).mean()
@@ -91,7 +93,9 @@ class PartMaker:
             Doubt.SEEN_THROUGH: 1 - (1 - ramp(through, *_SEEN_THROUGH)) ** 2,
             Doubt.SLIGHT: _slightness(group),
         }
-        return PlainPart(link=trial.link, poses=group.projection.poses, doubts=doubts, group=group, trial=trial)
+        return PlainPart(
+            link=trial.link, poses=group.projection.poses, doubts=doubts, group=group, trial=trial, carried=carried
+        )
 
     def _group(self, link: Link, frame: int, most_px: float) -> Group:
         """Return a face with the tracks that move with it, and are near it."""
@@ -112,8 +116,7 @@ class PartMaker:
 
     @cached_property
     def _clear(self) -> Tracks:
-        moving = self.judge.stirring.moving
-        return moving[np.flatnonzero(self.people.shares(moving) < 0.5)]
+        return self.judge.stirring.moving[np.flatnonzero(self.on_people < 0.5)]
 
 
 def _slightness(group: Group) -> float:

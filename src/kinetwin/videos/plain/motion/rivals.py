@@ -28,7 +28,7 @@ def free_gain(group: Group, pool: Tracks, weights: np.ndarray) -> float:
     body, tracks = group.projection, group.tracks
     for _ in range(_ROUNDS):
         if len(tracks) >= FEWEST_TRACKS:
-            body = bundle_adjusted(tracks.thinned(_TRACKS), body, 3, lens=False)
+            body = bundle_adjusted(tracks.thinned(_TRACKS), body, 3)
             tracks = pool[moving_with(pool, body, group.parent_projection, MOVING_PX)]
     free, jointed = (weights @ track_fits(pool, one) for one in (body, group.projection))
     return float(free / (jointed + 1e-9))

@@ -12,7 +12,7 @@ from kinetwin.solver.adjustment import adjust
 from kinetwin.solver.equations import Term
 from kinetwin.solver.parameters import Free
 from kinetwin.solver.terms.outlines import SquareToJoint
-from kinetwin.solver.terms.priors import HeldValues, Inertia, UsualLens
+from kinetwin.solver.terms.priors import ExpectedLens, HeldValues, Inertia
 from kinetwin.solver.terms.reprojection import Projection, ReprojectionTerm, triangulated
 from kinetwin.solver.uncertainty import with_uncertainty
 from kinetwin.structure.priors import plausibility
@@ -110,7 +110,7 @@ def solution_of(search: Search[PlainPart], stirring: Stirring, outlines: Outline
     )
     tracks = [stirring.still, *(group.tracks for group in groups)]
     inverse_depths = [cameras.inverse_depth, *(group.parent_projection.inverse_depth for group in groups)]
-    solution = _adjusted(Solution(mechanism, tracks, inverse_depths), outlines)
+    solution = _adjusted(Solution(mechanism, tracks, inverse_depths), outlines, ExpectedLens(stirring.clip.focal.std))
 
     def misfit_px(part: int, poses: np.ndarray) -> float:
         if len(solution.tracks[part]) < FEWEST_TRACKS:
@@ -137,7 +137,7 @@ def _with_tracks_on_face(solution: Solution, part: int, clip: Clip) -> Solution:
     return replace(solution, tracks=tracks)
 
 
-def _adjusted(solution: Solution, outlines: Outlines) -> Solution:
+def _adjusted(solution: Solution, outlines: Outlines, lens: ExpectedLens) -> Solution:
     """Return it with its cameras, lens, axes, values and landmarks adjusted at once, and with its uncertainty."""
     free, parts = Free(cameras=True, lens=True), range(1, len(solution.tracks))
     terms: list[Term] = [
@@ -148,7 +148,7 @@ def _adjusted(solution: Solution, outlines: Outlines) -> Solution:
     for part, link in enumerate(solution.mechanism.links, 1):
         terms += [outlines.term(link, part), SquareToJoint(part)] if link.face else []
     # Where a parent has no tracks, it would take a share of its child's turn.
-    terms += [HeldValues([np.isnan(solution.tracked(part)) for part in parts]), UsualLens(), Inertia(_INERTIA)]
+    terms += [HeldValues([np.isnan(solution.tracked(part)) for part in parts]), lens, Inertia(_INERTIA)]
     solution = replace(solution, mechanism=adjust(solution.mechanism, terms, _STEPS, free, _DAMPING))
     mechanism = with_uncertainty(solution.mechanism, terms, free, [solution.points(part).mean(0) for part in parts])
 

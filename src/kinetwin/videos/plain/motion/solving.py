@@ -1,12 +1,18 @@
 """From a plain video to its mechanism: the stages in order."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from kinetwin.errors import NothingMovedError
+from kinetwin.geometry import rigid
+from kinetwin.geometry.images import rows_and_columns
+from kinetwin.solver.terms.priors import ExpectedLens
 from kinetwin.structure.priors import Doubt, plausibility
 from kinetwin.structure.search import Search
+from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.masks import Masker
 from kinetwin.videos.plain.clip import Clip
 from kinetwin.videos.plain.faces.search import find_faces
@@ -17,28 +23,75 @@ from kinetwin.videos.plain.motion.parts import PartMaker, PlainPart
 from kinetwin.videos.plain.motion.solution import Solution, solution_of
 from kinetwin.videos.plain.motion.stirring import Stirring
 from kinetwin.videos.plain.people import People
-from kinetwin.videos.plain.regions import find_regions
+from kinetwin.videos.plain.regions import Regions, find_regions
 
 log = logging.getLogger(__name__)
 
 _LIKELY = 0.5  # a plausibility
+_BESIDE = 0.03  # of the picture
+_ENOUGH_PX, _FINEST_PX, _FINER = 120, 1440, 1.5  # across a part, across the picture, and the least gain worth its time
+_LEADING = 0.3  # of the sightings that seem to stand still
 
 
-def solve(clip: Clip, most: int, rng: np.random.Generator, masker: Masker | None = None) -> tuple[Solution, People]:
-    """Return the mechanism, and where people are. Without a `masker` none are found."""
+def solve(
+    clip: Clip,
+    most: int,
+    rng: np.random.Generator,
+    masker: Masker | None = None,
+    picked: np.ndarray | None = None,
+    reread: Callable[[int], Clip] | None = None,
+) -> tuple[Solution, People]:
+    """Return the mechanism, and where people are. Without a `masker` none are found.
+
+    `picked` is a mask of the object in the first keyframe. `reread` gives the clip with a longer side of so many pixels.
+    """
+    evidence = _evidence(clip, rng, masker)
+    proposals, side_px = _on_object(evidence, picked), max(clip.pictures[0].shape)
+    if reread and proposals:
+        size_px = np.ptp(_at_first_px(max(proposals, key=evidence.believed), clip), axis=0).max()
+        finer_px = int(min(side_px * _ENOUGH_PX / (size_px + 1), max(clip.size), _FINEST_PX))
+        if finer_px > _FINER * side_px:
+            log.info("Following the video again at %d px, since what moves is small", finer_px)
+            return solve(reread(finer_px), most, rng, masker, picked)
+    search, judge = Search(evidence, most), evidence.maker.judge
+    if not search.offer(proposals):
+        raise NothingMovedError(_why_nothing(search))
+    return solution_of(search, judge.stirring, judge.outlines), evidence.maker.people
+
+
+def _evidence(clip: Clip, rng: np.random.Generator, masker: Masker | None) -> PlainEvidence:
+    stirring, regions, people = _observed(clip, clip.tracks, masker)
+    # Someone who fills the picture may have most of its tracks, and the camera is then taken to move against them.
+    if people and people.at(stirring.still.frames, stirring.still.points).mean() > _LEADING:
+        of_room = clip.tracks[np.flatnonzero(people.shares(clip.tracks) < 0.5)]
+        stirring, regions, people = _observed(clip, of_room, masker)
+    log.info("Following outlines")
+    faces, judge, people = find_faces(stirring, regions, people)
+    log.info("Fitting joints")
+    on_people = people.shares(stirring.moving)
+    return PlainEvidence(PartMaker(judge, people, on_people), regions, find_groups(stirring, on_people, rng), faces)
+
+
+def _on_object(evidence: PlainEvidence, picked: np.ndarray | None) -> list[PlainPart]:
+    """Return the proposals that are on the picked object, or beside it. SAM may have picked just one of its doors."""
+    if picked is None:
+        return evidence.proposals
+    clip, apart = evidence.maker.people.clip, distance_transform_edt(~picked) / max(picked.shape)
+    scale = picked.shape[1] / clip.pictures[0].shape[1]
+    gaps = [apart[rows_and_columns(scale * _at_first_px(one, clip), apart.shape)] for one in evidence.proposals]
+    return [one for one, own in zip(evidence.proposals, gaps, strict=True) if np.quantile(own, 0.1) < _BESIDE]
+
+
+def _at_first_px(part: PlainPart, clip: Clip) -> np.ndarray:
+    return np.nan_to_num(clip.pixels(part.group.projection.rays(rigid.apply(part.poses[0], part.group.points))))
+
+
+def _observed(clip: Clip, of_room: Tracks, masker: Masker | None) -> tuple[Stirring, dict[int, Regions], People | None]:
     log.info("Finding the camera's path")
-    stirring = Stirring(clip, find_cameras(clip.tracks, len(clip)))
+    stirring = Stirring(clip, find_cameras(of_room, len(clip), ExpectedLens(clip.focal.std)))
     log.info("Finding what moves")
     regions = find_regions(stirring, masker) if masker else {}
-    log.info("Following outlines")
-    faces, judge, people = find_faces(stirring, regions)
-    log.info("Fitting joints")
-    groups = find_groups(stirring, people.shares(stirring.moving), rng)
-    evidence = PlainEvidence(PartMaker(judge, people), regions, groups, faces)
-    search = Search(evidence, most)
-    if not search.offer(evidence.proposals):
-        raise NothingMovedError(_why_nothing(search))
-    return solution_of(search, stirring, judge.outlines), people
+    return stirring, regions, People.detected(regions, stirring)
 
 
 def _why_nothing(search: Search[PlainPart]) -> str:
