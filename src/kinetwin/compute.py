@@ -46,6 +46,19 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """PyTorch's threads spin between its small operations, on the cores that the kernels or other pictures need."""
+    import torch  # slow to load
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Results in order. Inside another `parallel_map` the cores are taken, so it is a plain loop."""
     items = list(items)

@@ -10,7 +10,7 @@ from transformers import DetrForObjectDetection, ResNetConfig
 from kinetwin.geometry.images import reduced_size
 from kinetwin.networks import network_input, pretrained
 
-_SIDE_PX, _SURE = 480, 0.7
+_SIDE_PX, _SURE = 416, 0.7
 _BACKBONE = r"conv_encoder\.model\."
 # Its checkpoint names the ResNet's weights as timm does, and timm needs torchvision.
 _RENAMED = {

@@ -3,6 +3,10 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kinetwin.geometry.rigid import skew
+
+_SKEWS = np.array([skew(axis).ravel() for axis in np.eye(3)])
+
 
 def transforms(rotations: np.ndarray, translations: np.ndarray) -> np.ndarray:
     poses = np.zeros((*translations.shape[:-1], 4, 4))
@@ -28,7 +32,7 @@ def adjoints(poses: np.ndarray) -> np.ndarray:
     """(..., 6, 6): as `rigid.adjoint`."""
     matrices = np.zeros((*poses.shape[:-2], 6, 6))
     matrices[..., :3, :3] = matrices[..., 3:, 3:] = poses[..., :3, :3]
-    matrices[..., 3:, :3] = np.cross(poses[..., :3, 3:], poses[..., :3, :3], axis=-2)
+    matrices[..., 3:, :3] = (poses[..., :3, 3] @ _SKEWS).reshape(*poses.shape[:-2], 3, 3) @ poses[..., :3, :3]
     return matrices
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kinetwin.geometry import rigid
-from kinetwin.geometry.trajectories import adjoints, transforms
+from kinetwin.geometry.trajectories import adjoints
 
 JointType = Literal["revolute", "prismatic"]
 OTHER_TYPE: dict[JointType, JointType] = {"revolute": "prismatic", "prismatic": "revolute"}
@@ -53,16 +53,19 @@ class JointMotion:
 
     def at_each(self, travels: np.ndarray) -> np.ndarray:
         """(T, 4, 4): the transform at each travel. NaN gives NaN."""
-        steps = np.outer(np.nan_to_num(travels), self.axis)
-        turns = Rotation.from_rotvec(steps * (self.type == "revolute")).as_matrix()
-        shifts = self.pivot - turns @ self.pivot if self.type == "revolute" else steps
-        return transforms(turns, shifts) + 0 * travels[:, None, None]
+        values, twist = travels[:, None, None], np.zeros((4, 4))
+        if self.type == "prismatic":
+            twist[:3, 3] = self.axis
+            return np.asarray(np.eye(4) + values * twist)
+        twist[:3, :3] = rigid.skew(self.axis)
+        twist[:3, 3] = -twist[:3, :3] @ self.pivot
+        return np.asarray(np.eye(4) + np.sin(values) * twist + 2 * np.sin(values / 2) ** 2 * (twist @ twist))
 
     def twists_at_each(self, travels: np.ndarray) -> np.ndarray:
         """(T, 6, K): `twists` at each travel."""
         at_pivot, (own, *of_axis) = self._at_pivot(), _TWISTS[self.type]
         moved = (np.eye(6) - adjoints(self.at_each(travels))) @ at_pivot[:, of_axis]
-        return np.dstack([np.tile(at_pivot[:, own], (len(travels), 1)), moved])
+        return np.concatenate([np.broadcast_to(at_pivot[:, own, None], (len(travels), 6, 1)), moved], 2)
 
     def scaled(self, share: float) -> "JointMotion":
         return replace(self, travel=share * self.travel)

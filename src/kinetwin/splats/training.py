@@ -1,7 +1,6 @@
 """Gradient descent over views, which ends when it stops helping."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,17 +14,6 @@ from kinetwin.splats.losses import Target
 _JUDGES = 6  # the views on which progress is measured
 _SPLIT_SHARE = 0.15
 _GREY = np.full(3, 0.5)
-
-
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """PyTorch's threads spin between its small operations, on the cores that the rasteriser needs."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """The networks that give a video its masks. They load on first use, and a video can do without them."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from kinetwin.compute import THREADS, one_torch_thread, parallel_map
 from kinetwin.errors import InputError
+from kinetwin.progress import counted
 from kinetwin.videos.settings import VideoSettings
 
 if TYPE_CHECKING:
@@ -15,7 +18,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_NETWORK_SIDE_PX = 512
+Result = TypeVar("Result")
+
+_NETWORK_SIDE_PX, _AT_ONCE = 512, min(THREADS, 4)
 _LEAST_SCORE, _SAME_MASK = 0.4, 0.85  # overlaps: the one that the network expects, and that with a surer mask
 _LEAST_SHARPNESS = 0.6  # the area of logits over 1, as a share of that over -1
 
@@ -64,6 +69,15 @@ class Masker:
         logits, scores = seen.offers(None, size, boxes_px)
         best = scores.reshape(len(boxes_px), -1).argmax(1)
         return np.asarray(logits.reshape(len(boxes_px), -1, *size[::-1])[range(len(best)), best] > 0)
+
+
+def in_keyframes(function: Callable[[int], Result], frames: Sequence[int]) -> dict[int, Result]:
+    """Return what a function that runs the networks gives for each, with a keyframe on each core."""
+    batches = [frames[start : start + _AT_ONCE] for start in range(0, len(frames), _AT_ONCE)]
+    with one_torch_thread():
+        return dict(
+            zip(frames, [one for batch in counted(batches) for one in parallel_map(function, batch)], strict=True)
+        )
 
 
 def distinct(logits: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kinetwin.captures.capture import Capture
+from kinetwin.compute import one_torch_thread
 from kinetwin.geometry.boxes import Box
 from kinetwin.geometry.observation import AGREEING_COSINE, Observation
 from kinetwin.kinematics.links import Link, poses_in
@@ -21,7 +22,7 @@ from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
 from kinetwin.splats.record import Splats
-from kinetwin.splats.training import Round, Trainer, one_torch_thread
+from kinetwin.splats.training import Round, Trainer
 from kinetwin.surfaces.lighting import Lighting
 
 log = logging.getLogger(__name__)

@@ -12,11 +12,10 @@ from scipy.ndimage import binary_propagation, gaussian_filter
 from kinetwin.compute import parallel_map
 from kinetwin.geometry.boxes import commonest_direction
 from kinetwin.geometry.rigid import dot
-from kinetwin.progress import counted
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.labelling import ARM, NOTHING, STRAY, Labels
-from kinetwin.videos.masks import Masker, distinct
+from kinetwin.videos.masks import Masker, distinct, in_keyframes
 
 WIDEST_ARM = 0.08  # as a share of the distance to the scene
 _BINS, _HUE_RANGE = (24, 24, 8), 0.8  # of two log ratios of the channels, and of the brightness
@@ -67,7 +66,11 @@ class Arms:
         areas = np.sum(reaching, (1, 2))
         stretches = np.array_split(np.arange(len(areas)), min(_KEYFRAMES, len(areas)))
         frames = [int(own[areas[own].argmax()]) for own in stretches if areas[own].any()]
-        return {one: self._mask(one, changes[one], thick[one], reaching[one], is_rim) for one in counted(frames)}
+
+        def mask(frame: int) -> np.ndarray:
+            return self._mask(frame, changes[frame], thick[frame], reaching[frame], is_rim)
+
+        return in_keyframes(mask, frames) if self._masker else {frame: mask(frame) for frame in frames}
 
     def _mask(
         self, frame: int, changes: Labels, thick: np.ndarray, reaching: np.ndarray, is_rim: np.ndarray

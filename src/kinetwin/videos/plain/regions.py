@@ -9,8 +9,7 @@ from scipy.spatial import KDTree
 
 from kinetwin.geometry.images import rows_and_columns
 from kinetwin.geometry.rigid import length, unit
-from kinetwin.progress import counted
-from kinetwin.videos.masks import Masker, distinct
+from kinetwin.videos.masks import Masker, distinct, in_keyframes
 from kinetwin.videos.plain.motion.stirring import Stirring
 
 if TYPE_CHECKING:
@@ -51,19 +50,17 @@ class Regions:
 
 def find_regions(stirring: Stirring, masker: Masker) -> dict[int, Regions]:
     """Return them by keyframe. The first is prompted wherever anything moves later, since parts mostly rest in it."""
-    found, size = {}, stirring.thumbnails.shape[2:0:-1]
+    size = stirring.thumbnails.shape[2:0:-1]
     prompts = {frame: _prompts_px(stirring, frame) for frame in stirring.busiest(_KEYFRAMES, stirring.edges_moving)}
     anywhere_px = np.vstack([stirring.carried_px(own, frame, 0) for frame, own in prompts.items()])
     prompts[0] = _spread(anywhere_px, _crowds(anywhere_px, _PROMPTS_APART_PX[1] / 2) ** 0.5, stirring, 2 * _PROMPTS)
-    for frame, prompts_px in counted(sorted(prompts.items())):
-        if len(prompts_px):
-            seen, changed = masker.seen(picture := stirring.clip.pictures[frame]), stirring.changed(frame)
-            prompts_px = np.vstack([prompts_px, _at_border_px(changed, stirring)])
-            masks = distinct(*seen.offers(prompts_px[:, None], size))
-            found[frame] = Regions(
-                seen, masks, changed, _votes(stirring, frame, size), masker.people(picture, seen, size)
-            )
-    return found
+
+    def in_frame(frame: int) -> Regions:
+        seen, changed = masker.seen(picture := stirring.clip.pictures[frame]), stirring.changed(frame)
+        masks = distinct(*seen.offers(np.vstack([prompts[frame], _at_border_px(changed, stirring)])[:, None], size))
+        return Regions(seen, masks, changed, _votes(stirring, frame, size), masker.people(picture, seen, size))
+
+    return in_keyframes(in_frame, sorted(frame for frame, own in prompts.items() if len(own)))
 
 
 def _prompts_px(stirring: Stirring, frame: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kinetwin.compute import one_torch_thread
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.trajectories import twisted
 from kinetwin.kinematics.links import poses_in
@@ -16,7 +17,7 @@ from kinetwin.splats.gaussians import Gaussians
 from kinetwin.splats.joints import Joints
 from kinetwin.splats.losses import Target
 from kinetwin.splats.record import Splats
-from kinetwin.splats.training import Round, Trainer, one_torch_thread
+from kinetwin.splats.training import Round, Trainer
 from kinetwin.surfaces.lighting import Lighting
 from kinetwin.videos.fusion.bodies import Surfaces
 from kinetwin.videos.fusion.part_maps import PartMaps

@@ -92,10 +92,8 @@ def searched(
     reach = 1.5 if joint.type == "revolute" else 0.5 / parent_projection.inverse_depth
     values = around + reach * np.sinh(3 * np.linspace(-1, 1, 61)) / np.sinh(3)
     poses = parent_projection.poses[tracks.frames]
-    moved = (
-        np.einsum("sij,vsj->vsi", poses[:, :3, :3], paths(joint.at_each(values), points)[:, tracks.owners])
-        + poses[:, :3, 3]
-    )
+    placed = paths(joint.at_each(values), points).swapaxes(0, 1)[tracks.owners]
+    moved = (placed @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]).swapaxes(0, 1)
     gaps_px = (
         rigid.length(parent_projection.zoom * moved[..., :2] / np.maximum(moved[..., 2:], 1e-6) - tracks.points[:, :2])
         / tracks.errors_m[:, 0]

@@ -43,7 +43,7 @@ def solve(
 ) -> tuple[Solution, People]:
     """Return the mechanism, and where people are. Without a `masker` none are found.
 
-    `picked` is a mask of the object in the first keyframe. `reread` gives the clip with a longer side of so many pixels.
+    `picked` is a mask of the object in the first keyframe. `reread` gives the clip at another longer side.
     """
     evidence = _evidence(clip, rng, masker)
     proposals, side_px = _on_object(evidence, picked), max(clip.pictures[0].shape)
