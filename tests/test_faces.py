@@ -28,6 +28,7 @@ from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.filming import mottled
 from kinetwin.synthetic.joinery import box, rod
 from kinetwin.tracking.edges import Edges
+from kinetwin.videos.plain.faces.sides import outline_scores
 
 SEEDS = st.integers(0, 10**6)
 WITH_MASKS = replace(FAST, without="")
@@ -79,6 +80,12 @@ def test_the_slopes_are_those_of_the_cost(joint_type, is_prior):
     ]
     wanted = np.subtract(*np.transpose(costs)) / 4e-6
     assert Equations(near, parameters, terms).gradient == pytest.approx(wanted, abs=0.02 * np.abs(wanted).max())
+
+
+def test_a_face_that_is_seen_edge_on_counts_its_edge_once():
+    corners = np.array([[[0, -0.2, 1], [0, 0.2, 1], [0, 0.25, 1.25], [0, -0.25, 1.25]]])
+    edge = np.eye(4)[None, :3] * [[500], [500], [1]], np.array([[0, 1]]), np.array([[0.0, -100, 0, 100]])
+    assert outline_scores(corners, *edge, np.ones(1), 3.0).sum() == pytest.approx(200)
 
 
 def test_a_turning_rectangle_gives_the_focal_length_with_no_track():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,3 +58,12 @@ def test_outlines_stop_a_flat_panel_sliding_in_its_plane():
     start = nearest_joint_motion("prismatic", rigid.transform(translation=[0.1, 0.02, -0.015]), 0 * Z)
     fitted = fit(start, terms_for(sheet, true, [np.array([1.2, 0.2, 0.3])]), narrowing(0.01, 0.001, 15))
     assert np.abs(fitted.T - true.T).max() < 0.003
+
+
+def test_a_lid_that_shows_its_top_and_then_only_its_underside_has_them_parallel():
+    lid, true = box((0, 0.01), (0, 0.3), (0, 0.4), (0.5, 0.5, 0.5)), JointMotion("revolute", Z, np.zeros(3), -2.2)
+    terms = [replace(one, is_one_sided=True) for one in terms_for(lid, true, [np.array([1.2, 0.1, 0.2])])]
+    assert np.abs(terms[1].placed(true.T)[1][:, 0].mean() + 1) < 0.1
+    found = fit(replace(true, travel=-2.15, pivot=np.array([0.008, -0.01, 0])), terms, narrowing(0.008, 0.002, 10))
+    assert abs(found.travel - true.travel) < 0.005
+    assert rigid.distance_to_line(found.pivot, true.pivot, Z) < 0.012

@@ -147,7 +147,7 @@ def test_assumed_boxes_fit_a_lid_beyond_its_tracks_and_the_base_that_it_shuts_on
     points = rigid.apply(T, wanted["lid"].vertices[np.abs(wanted["lid"].vertices[:, 1]) < 0.11])
     camera = views[0].at(np.eye(4)).camera.resized(320, 320)
     for found, true in zip(
-        assumed_shapes(mechanism, [points], alone([view.detail for view in views]), camera),
+        assumed_shapes(mechanism, [points], alone([view.detail for view in views]), camera, {}),
         wanted.values(),
         strict=True,
     ):
@@ -165,7 +165,11 @@ def test_a_thick_lid_with_tracks_on_its_top_alone_is_level_and_stays_on_its_base
     T = rigid.invert(camera.T_world_camera)
     mechanism, top = Mechanism(at_rest(12), [Link(0, hinge.moved(T), travels, None)]), true[1].vertices[:, 2] > 0.169
     shapes = assumed_shapes(
-        mechanism, [rigid.apply(T, true[1].vertices[top])], alone(pictures), replace(camera, T_world_camera=np.eye(4))
+        mechanism,
+        [rigid.apply(T, true[1].vertices[top])],
+        alone(pictures),
+        replace(camera, T_world_camera=np.eye(4)),
+        {},
     )
     for found, wanted in zip(shapes, true, strict=True):
         for end in np.min, np.max:
@@ -184,7 +188,7 @@ def test_what_has_tracks_all_round_its_axis_is_round_whatever_else_turns_with_it
     rng, hinge = np.random.default_rng(0), JointMotion("revolute", np.array([0.0, 1, 0]), np.array([0.0, 0, 1]), 0)
     points = np.vstack([0.2 * rigid.unit(rng.normal(size=(600, 3))), rng.normal([0.26, 0, 0], 0.01, (50, 3))])
     mechanism = Mechanism(at_rest(2), [Link(0, hinge, np.array([0.0, 6]), None)])
-    _, globe = assumed_shapes(mechanism, [points + hinge.pivot], [], None)
+    _, globe = assumed_shapes(mechanism, [points + hinge.pivot], [], None, {})
     assert rigid.length(globe.vertices - hinge.pivot) == pytest.approx(0.2, abs=0.015)
 
 

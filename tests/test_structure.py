@@ -98,3 +98,14 @@ def test_the_search_keeps_to_its_limit_and_no_added_or_swapped_part_would_score_
     for kept in search.parts, *combinations(search.parts, max(len(search.parts) - 1, 0)):
         for one in set(candidates) - set(search.parts) if len(kept) < most else ():
             assert search.score([*kept, one]) > search.score(search.parts) - 0.01
+
+
+@pytest.mark.parametrize(("leeway", "count"), [(0, 0), (3.5, 1)])
+def test_a_rough_candidate_that_is_just_short_of_paying_is_fitted_if_it_has_leeway(leeway, count):
+    class Growing(Blocks):
+        def fitted(self, candidate, others, is_open):
+            return [replace(candidate, fits=np.array([fit, 0, 0, 0])) for fit in (0.9, 0.1)]
+
+    search = Search(Growing())
+    search.offer([replace(part(0.04, 0, 0, 0), is_fitted=False)], leeway)
+    assert len(search.parts) == count

@@ -34,6 +34,9 @@ from kinetwin.videos.fusion.room import cut_from_room
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.hands import without_hands
 from kinetwin.videos.labels.labelling import ARM, NOTHING, STRAY, Labels
+from kinetwin.videos.labels.patches import Patch
+from kinetwin.videos.structure.halves import parting
+from kinetwin.videos.structure.parts import TrackedPart
 
 GREY = 0.5, 0.5, 0.5
 
@@ -89,6 +92,28 @@ def test_drawers_that_come_out_equally_far_in_turn_each_keep_to_their_own_height
         for one in (twin, truth)
     )
     assert np.diff(found) == pytest.approx(np.diff(wanted), abs=0.03)
+
+
+def test_two_drawers_that_are_pulled_nearly_as_one_are_told_apart_by_the_gap_between_them():
+    slide = JointMotion("prismatic", np.array([1.0, 0, 0]), np.zeros(3), 0)
+    fronts = [joinery.box((0, 0.02), y, (-0.1, 0.1), GREY) for y in ((-0.4, -0.06), (0.06, 0.4), (-0.06, 0.06))]
+    camera = Camera(120, 120, 120, 120, 60, 60, rigid.look_at(np.array([1.3, 0.2, 0.3]), np.zeros(3)))
+    travels, wall, T = (
+        np.linspace(0.1, 0.3, 6),
+        joinery.box((-1, -0.1), (-2, 2), (-2, 2), GREY),
+        rigid.invert(camera.T_world_camera),
+    )
+    for count in 2, 3:
+        views = [
+            draw(Mesh.joined([wall, Mesh.joined(fronts[:count]).moved(own)]), camera) for own in slide.at_each(travels)
+        ]
+        depths = DepthFrames(depth_maps(views), np.tile(T, (6, 1, 1)))
+        spots = depths.maps[0].spots(*np.nonzero(depths.maps[0].normals.any(2)))
+        patch = Patch({0: spots[rigid.apply(camera.T_world_camera, spots[:, :3])[:, 0] > 0]})
+        part = TrackedPart(
+            link=Link(0, slide, travels), poses=T @ slide.at_each(travels), basis=None, patch=patch, is_tracked=None
+        )
+        assert (parting(part, depths) is None) == (count == 3)
 
 
 def test_a_stack_of_drawers_that_is_opened_from_the_top_down_has_them_all(tmp_path):

@@ -72,7 +72,7 @@ def inspect(path: str | os.PathLike[str], settings: ReadSettings | None = None) 
 
 
 def _of_video(path: str, clip: Clip) -> Inspection:
-    solution, _ = solve(clip, MOST_JOINTS, np.random.default_rng(0))
+    solution, *_ = solve(clip, MOST_JOINTS, np.random.default_rng(0))
     around_rad = sweep_rad(solution.mechanism.T_camera_base, solution.points(1).mean(0))
     weak = sum(link.support.is_weak for link in solution.mechanism.links)
     faults = {

@@ -47,8 +47,20 @@ class Search(Generic[Part]):
         return self.parts != before
 
     def _descend(self, banned: Collection[Part] = ()) -> None:
-        while self._vary() or self._move(banned) or self._hang():
+        while self._vary() or self._move(banned) or self._hang() or self._drop():
             pass
+
+    def _drop(self) -> bool:
+        """Take out a part that does not pay. It may have come in as the parent of one that has since gone."""
+        for part in self.parts:
+            others = [one for one in self.parts if one is not part]
+            if (
+                all(one.parent is not part for one in others)
+                and self.score(others) < self.score(self.parts) - _LEAST_GAIN
+            ):
+                self.parts = others
+                return True
+        return False
 
     def _regrow(self) -> bool:
         """Try a chain again from a better root. No single move gets there, since its links lean on the old one."""

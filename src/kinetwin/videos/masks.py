@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
+import cv2
 import numpy as np
 
 from kinetwin.compute import THREADS, one_torch_thread, parallel_map
@@ -67,8 +68,10 @@ class Masker:
         if not self.detector or not len(boxes_px := self.detector.people(picture)):
             return np.empty((0, *size[::-1]), bool)
         logits, scores = seen.offers(None, size, boxes_px)
-        best = scores.reshape(len(boxes_px), -1).argmax(1)
-        return np.asarray(logits.reshape(len(boxes_px), -1, *size[::-1])[range(len(best)), best] > 0)
+        masks, scale = (logits > 0).reshape(len(boxes_px), -1, *size[::-1]), size[0] / picture.shape[1]
+        # SAM may be surer of the table under an arm, but that does not end where the box does.
+        fills = [[_fill(mask, scale * box) for mask in own] for own, box in zip(masks, boxes_px, strict=True)]
+        return np.asarray(masks[range(len(masks)), (scores.reshape(len(masks), -1) * fills).argmax(1)])
 
 
 def in_keyframes(function: Callable[[int], Result], frames: Sequence[int]) -> dict[int, Result]:
@@ -80,13 +83,21 @@ def in_keyframes(function: Callable[[int], Result], frames: Sequence[int]) -> di
         )
 
 
-def distinct(logits: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return the masks that are sure, have a sharp outline, and are no copies."""
-    is_sharp = np.sum(logits > 1, (1, 2)) > _LEAST_SHARPNESS * np.sum(logits > -1, (1, 2))
-    masks = logits[np.argsort(-scores * is_sharp)[: np.sum(scores * is_sharp > _LEAST_SCORE)]] > 0
-    flat = masks.reshape(-1, logits[0].size).astype(np.float32)
+def sure(logits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the masks that are sure, have a sharp outline, and are no copies, with how sure each is."""
+    scores = scores * (np.sum(logits > 1, (1, 2)) > _LEAST_SHARPNESS * np.sum(logits > -1, (1, 2)))
+    order = np.argsort(-scores)[: np.sum(scores > _LEAST_SCORE)]
+    flat = (logits[order] > 0).reshape(-1, logits[0].size).astype(np.float32)
     shared, areas = flat @ flat.T, flat.sum(1)
-    return masks[(areas > 0) & ~np.tril(shared > _SAME_MASK * (areas + areas[:, None] - shared), -1).any(1)]
+    order = order[(areas > 0) & ~np.tril(shared > _SAME_MASK * (areas + areas[:, None] - shared), -1).any(1)]
+    return logits[order] > 0, scores[order]
+
+
+def _fill(mask: np.ndarray, box_px: np.ndarray) -> float:
+    """Return the overlap of a box with the one around a mask, squared."""
+    corner, sides = np.reshape(cv2.boundingRect(mask.view(np.uint8)), (2, 2))
+    shared = (np.minimum(corner + sides, box_px[1]) - np.maximum(corner, box_px[0])).clip(0).prod()
+    return float(shared / (sides.prod() + np.diff(box_px, axis=0).prod() - shared + 1)) ** 2
 
 
 def _warn_of(model: str, option: str, who: str) -> None:

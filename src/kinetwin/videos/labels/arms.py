@@ -15,7 +15,7 @@ from kinetwin.geometry.rigid import dot
 from kinetwin.registration.overlap import DepthMap
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.labelling import ARM, NOTHING, STRAY, Labels
-from kinetwin.videos.masks import Masker, distinct, in_keyframes
+from kinetwin.videos.masks import Masker, in_keyframes, sure
 
 WIDEST_ARM = 0.08  # as a share of the distance to the scene
 _BINS, _HUE_RANGE = (24, 24, 8), 0.8  # of two log ratios of the channels, and of the brightness
@@ -52,8 +52,8 @@ class Arms:
 
         def in_frame(frame: int) -> Labels:
             grid, mask = changes[frame].grid.copy(), known.get(frame, np.zeros_like(is_rim))
-            is_alike = _without_specks(is_theirs[bins[frame]] & (loose[frame] | (grid == NOTHING)))
-            reached = binary_propagation((is_alike & loose[frame] & is_rim) | mask, mask=_widened(is_alike) | mask)
+            is_alike = _without_specks(is_theirs[bins[frame]] & ~flat[frame])  # a shoulder may not move
+            reached = binary_propagation((is_alike & (grid != NOTHING) & is_rim) | mask, mask=_widened(is_alike) | mask)
             grid[reached & (grid < 0)] = ARM
             return Labels(grid, stride)
 
@@ -85,7 +85,7 @@ class Arms:
         if self._masker:
             seen = self._masker.seen(picture := surface.view.finest_colour)
             prompts_px = (_deepest(thick, reaching) + 0.5) * picture.shape[1] / size[0]
-            masks, people = distinct(*seen.offers(prompts_px[:, None], size)), self._masker.people(picture, seen, size)
+            masks, people = sure(*seen.offers(prompts_px[:, None], size))[0], self._masker.people(picture, seen, size)
         moved = masks[masks[:, changes.grid == STRAY].sum(1) > _MOVED * masks.sum((1, 2))]
         limbs, people = (some[[_is_round(one, normals) for one in some]] for some in (moved, people))
         widths_px = np.array([_inside_px(one).max() for one in limbs])

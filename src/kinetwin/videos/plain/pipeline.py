@@ -64,7 +64,7 @@ def from_plain(
         else None
     )
     masker, reread = masker if settings.stages.masks else None, partial(read_clip, files, name)
-    solution, people = solve(clip, most, rng, masker, picked, reread)
+    solution, people, regions = solve(clip, most, rng, masker, picked, reread)
     clip = people.clip
     solution = solution.scaled(_DISTANCE_M / np.median(solution.points(1)[:, 2]))
     full = clip.camera(solution.zoom, np.eye(4))
@@ -80,7 +80,7 @@ def from_plain(
     log.info("Assuming boxes, since the footage has too little parallax or texture to measure the shape")
     if sweep_rad(solution.mechanism.T_camera_base, extents(solution)[0].mean(0)) < _STILL_RAD:
         solution = solution.with_fronts_flush()
-    shapes = assumed_shapes(solution.mechanism, extents(solution), people, full)
+    shapes = assumed_shapes(solution.mechanism, extents(solution), people, full, regions)
     unknown = [np.zeros((camera.height, camera.width), np.float32)] * len(clip)
     views, part_maps = drawn(shapes, solution.mechanism, _views(clip, solution, unknown, camera), people)
     footage = _footage(clip, solution, views, True)

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from kinetwin.geometry.images import rows_and_columns
 from kinetwin.geometry.rigid import length, unit
-from kinetwin.videos.masks import Masker, distinct, in_keyframes
+from kinetwin.videos.masks import Masker, in_keyframes, sure
 from kinetwin.videos.plain.motion.stirring import Stirring
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Regions:
         offsets = pixels - pixels.mean(0)
         along, across = np.linalg.svd(offsets, full_matrices=False)[2] @ offsets.T
         prompt_px = pixels[np.hypot(along - np.quantile(along, _ALONG)[:, None], across).argmin(1)]
-        return distinct(*self.seen.offers(prompt_px[None], self.changed.shape[::-1]))
+        return sure(*self.seen.offers(prompt_px[None], self.changed.shape[::-1]))[0]
 
     def moving_shares(self, masks: np.ndarray) -> np.ndarray:
         """Return for each mask how much of the edges and tracks in it and on its rim move. One with none does not."""
@@ -57,7 +57,7 @@ def find_regions(stirring: Stirring, masker: Masker) -> dict[int, Regions]:
 
     def in_frame(frame: int) -> Regions:
         seen, changed = masker.seen(picture := stirring.clip.pictures[frame]), stirring.changed(frame)
-        masks = distinct(*seen.offers(np.vstack([prompts[frame], _at_border_px(changed, stirring)])[:, None], size))
+        masks = sure(*seen.offers(np.vstack([prompts[frame], _at_border_px(changed, stirring)])[:, None], size))[0]
         return Regions(seen, masks, changed, _votes(stirring, frame, size), masker.people(picture, seen, size))
 
     return in_keyframes(in_frame, sorted(frame for frame, own in prompts.items() if len(own)))

@@ -5,15 +5,17 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from kinetwin.geometry.boxes import box_axes
 from kinetwin.geometry.surfels import FEWEST_SURFELS, Surfels
+from kinetwin.geometry.trajectories import inverses, paths
 from kinetwin.geometry.views import spread_over
 from kinetwin.kinematics.mechanism import Mechanism
 from kinetwin.solver.terms.point_tracks import is_known, landmarks, only_in
 from kinetwin.structure.candidates import Evidence
 from kinetwin.structure.mount import Mount
-from kinetwin.structure.priors import Doubt, degree, plausibility
+from kinetwin.structure.priors import Doubt, Doubts, degree, plausibility, ramp
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.labels.depth_frames import DepthFrames
 from kinetwin.videos.labels.following import followed
@@ -22,7 +24,7 @@ from kinetwin.videos.labels.patches import PATCH_FRAMES, Patch, sampled_labels
 from kinetwin.videos.proposals.bases import Basis, moving_with
 from kinetwin.videos.proposals.grounding import throughout
 from kinetwin.videos.proposals.joints import JointFit, fit_both_types, refitted, typical_misfit
-from kinetwin.videos.structure.gaps import is_in_two
+from kinetwin.videos.structure.halves import halves, heights_m, parting
 from kinetwin.videos.structure.parts import TrackedPart, linked_stretch, reach_m, spliced
 
 _KEYFRAMES, _SPOTS, _TRACKS = 32, 600, 1500  # the second is per keyframe
@@ -36,7 +38,8 @@ _MOST_DOUBTED = 0.15  # of a part's poses
 _ARM_SHARE = 0.3
 _LEAST_GONE = 0.1  # of a part's spots, unless it moves within its own surface, as a globe does
 _UNSEEN_SHARE = 0.5  # of a part's size. A sensor misses thin links
-_MOUNT_SLACK, _SLIGHT = 4, 5  # tolerances
+_MOUNT_SLACK, _SLIGHT, _TOUCHING = 4, 5, 2  # tolerances
+_SHARED_SPACE = 0.3, 0.6  # shares of a part's spots that touch another: as a neighbour's do, and plainly more
 
 
 class DepthEvidence(Evidence[TrackedPart]):
@@ -95,10 +98,14 @@ class DepthEvidence(Evidence[TrackedPart]):
 
     def fits(self, candidate: TrackedPart) -> np.ndarray:
         poses = candidate.patch.trusted(self._depths, candidate.poses, _MOST_DOUBTED)
-        if is_known(candidate.poses).all():
-            return self._fits(poses)
-        # It may rest before and after it is tracked.
-        return np.maximum(self._fits(poses), self._fits(throughout(candidate.basis, self.ground.T_camera_base)))
+        fits = self._fits(poses)
+        if not is_known(candidate.poses).all():  # it may rest before and after it is tracked
+            fits = np.maximum(fits, self._fits(throughout(candidate.basis, self.ground.T_camera_base)))
+        if candidate.side is not None:
+            spots, tracks = self._changed.on(candidate.poses), landmarks(self._moving, candidate.poses).points
+            is_above = [heights_m(one, candidate.side) > 0 for one in (spots, tracks)]
+            fits *= np.r_[np.bincount(self._blocks, is_above[0]) / np.bincount(self._blocks), is_above[1]]
+        return fits
 
     def fitted(self, candidate: TrackedPart, others: Sequence[TrackedPart], is_open: np.ndarray) -> list[TrackedPart]:
         T_camera_parent = self._poses_of(candidate.parent)
@@ -125,10 +132,21 @@ class DepthEvidence(Evidence[TrackedPart]):
     def variants(self, part: TrackedPart, others: Sequence[TrackedPart]) -> Iterator[TrackedPart]:
         if not np.array_equal(rested := part.rested_travels(), part.link.travels):  # it may have followed its child
             yield self._with_doubts(part.jointed(part.link.joint, rested, self._poses_of(part.parent)))
+        if (plane := parting(part, self._depths)) is not None:
+            yield from halves(part, plane)
         for other in others:
             if whole := spliced(other, part, self._depths):
                 whole = whole.jointed(whole.link.joint, whole.link.travels, self._poses_of(part.parent))
                 yield self._with_doubts(self._followed(whole))
+
+    def doubts_beside(self, part: TrackedPart, other: TrackedPart) -> Doubts:
+        """The inside of a thick door can be taken for a second one. But no two parts move through the same space."""
+        if part.parent or other.parent or not (part.is_fitted and other.is_fitted):
+            return {}
+        moving = np.flatnonzero(part.is_seen_moving)
+        between = (inverses(other.poses) @ part.poses)[moving[spread_over(len(moving), PATCH_FRAMES)]]
+        gaps_m = KDTree(other.spots[:, :3]).query(np.nan_to_num(paths(between, part.spots[::5, :3])))[0]
+        return {Doubt.OVERLAPS: ramp(float(np.mean(gaps_m < _TOUCHING * self._depths.tolerance_m)), *_SHARED_SPACE)}
 
     def jointed(self, candidate: TrackedPart) -> list[TrackedPart]:
         """Return it on a joint of each type, by its tracks, the likelier first. Or neither, if neither fits them."""
@@ -171,7 +189,7 @@ class DepthEvidence(Evidence[TrackedPart]):
             edges = np.vstack([edges, part.parent.link.joint.axis])
         doubts = mount.doubts(link.joint, points, edges, slack_m) | {
             Doubt.DETACHED: degree(gap_m, mount.slack_m + slack_m),
-            Doubt.IN_TWO: is_in_two(part, self._depths),
+            Doubt.IN_TWO: parting(part, self._depths) is not None,
             Doubt.SLIGHT: 1 - degree(reach_m(link, points), _SLIGHT * self._depths.tolerance_m),
         }
         return replace(part, doubts=doubts)

@@ -30,6 +30,7 @@ class TrackedPart(Candidate):
     basis: Basis
     patch: Patch
     is_tracked: np.ndarray  # (T,) the other values are by depth alone
+    side: np.ndarray | None = None  # (4,) a plane along its slide, if it is only what lies above that
 
     @classmethod
     def of(cls, basis: Basis, patch: Patch, T_camera_base: np.ndarray) -> Self:

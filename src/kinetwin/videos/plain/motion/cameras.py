@@ -26,18 +26,17 @@ _FEWEST_MATCHES = 20
 
 def find_cameras(tracks: Tracks, keyframes: int, lens: ExpectedLens) -> Projection:
     """The world is the first camera's, and the still scene is at a depth of about 1."""
-    sample, best = tracks.thinned(5 * _TRACKS), None
+    sample, tried = tracks.thinned(5 * _TRACKS), list[tuple[float, Projection]]()
     for first in (np.array(_FIRSTS) * keyframes).astype(int):
         projection = _started(tracks, keyframes, first, lens)
-        projection = _grown(
-            tracks if is_known(projection.poses).sum() > 1 else _fitting_a_turn(tracks, keyframes), projection, lens
-        )
+        has_parallax = is_known(projection.poses).sum() > 1
+        projection = _grown(tracks if has_parallax else _fitting_a_turn(tracks, keyframes), projection, lens)
+        # By their cost, a path would win that passes a door's motion off as parallax, and bends all else a little.
         found = triangulated(sample, projection)
-        best = min(best or (np.inf, projection), (found.cost, projection), key=lambda entry: entry[0])
-        if np.average(found.misfits < 1, weights=found.counts) > _PLAINLY_RIGHT:
+        tried.append((np.average(found.misfits < 1, weights=found.counts), projection))
+        if tried[-1][0] > _PLAINLY_RIGHT:
             break
-    assert best
-    return best[1]
+    return max(tried, key=lambda entry: entry[0])[1]
 
 
 def _fitting_a_turn(tracks: Tracks, keyframes: int) -> Tracks:

@@ -11,7 +11,7 @@ from kinetwin.geometry import rigid
 from kinetwin.kinematics.motion import slide_alike
 from kinetwin.solver.terms.point_tracks import only_in
 from kinetwin.structure.candidates import Evidence
-from kinetwin.structure.priors import PRICES, Doubt, Doubts, degree, plausibility, ramp
+from kinetwin.structure.priors import LIKELY_PARENT, PRICES, Doubt, Doubts, degree, plausibility, ramp
 from kinetwin.videos.plain.attachment import detachment
 from kinetwin.videos.plain.faces.proposals import Trial, of_other_type
 from kinetwin.videos.plain.motion.carried import carried_by_tracks
@@ -33,7 +33,7 @@ from kinetwin.videos.plain.regions import Regions
 _FREE_SIGHTINGS = 4  # a track's own place takes up so many
 _SIGHTINGS_PER_BLOCK, _EDGE_PER_BLOCK_PX = 240, 100
 _MOST_BLOCKS = 100  # that the largest part is worth
-_STAYING, _SHADED = (0.12, 0.4), (0.15, 0.35)  # shares of its patches: by chance, and plainly not
+_STAYING, _SHADED = (0.12, 0.4), (0.2, 0.35)  # shares of its patches: by chance, and plainly not
 _IN_STEP, _BOTH_MOVE = 0.9, 0.3  # a correlation, and a share of the greater part's travel
 _COVERED, _RIM = 0.5, 0.005  # a share of a part's sightings, and the margin of an outline in focal lengths
 _MOST_LINKS = 2  # refused groups that are tried in a chain
@@ -63,7 +63,7 @@ class PlainEvidence(Evidence[PlainPart]):
             *map(maker.of_group, sorted(groups, key=lambda one: -one.sightings)),
             *parallel_map(maker.of_face, faces),
         ]
-        self._regions, believed = regions, parallel_map(self.believed, parts)
+        self.regions, believed = regions, parallel_map(self.believed, parts)
         self._likely = [one for one, own in zip(parts, believed, strict=True) if own > min(PRICES.values())]
         self.proposals = [self._doubted(one) if one in self._likely else one for one in parts]
         self.weights /= max([1, *(self.believed(one) / _MOST_BLOCKS for one in self.proposals)])
@@ -102,7 +102,7 @@ class PlainEvidence(Evidence[PlainPart]):
         # A link may so far be refused as an echo of the one that it carries.
         taken = {one.origin for one in (part, *others)}
         refused = [one for one in self._likely if one.origin not in taken and _is_of_tracks(one)]
-        for other in [*others, *refused[:_MOST_LINKS]]:
+        for other in [*others, *(one for one in refused[:_MOST_LINKS] if plausibility(one.doubts) > LIKELY_PARENT[1])]:
             if other not in part.ancestors and part not in other.ancestors:
                 yield from self._chained(part, other)
 
@@ -153,11 +153,11 @@ class PlainEvidence(Evidence[PlainPart]):
             patches = Patches(group, people)
             doubts[Doubt.STAYS] = ramp(patches.staying_share(), *_STAYING)
             doubts[Doubt.SHADOW] = ramp(patches.shaded_share(), *_SHADED)
-        if self._regions and not part.parent and not (part.trial and part.link.joint.type == "revolute"):
+        if self.regions and not part.parent and not (part.trial and part.link.joint.type == "revolute"):
             clear = np.flatnonzero(self._on_people < 0.5)
             gain = free_gain(group, self._moving[clear], self.weights[clear])
             doubts[Doubt.CARRIED] = detachment(
-                group, gain, self._parallel(part), self.maker.judge, people, self._regions
+                group, gain, self._parallel(part), self.maker.judge, people, self.regions
             )
         for other in self._likely:
             if part.trial and other.trial and other.trial.worth_px > _WIDER * part.trial.worth_px:

@@ -28,6 +28,7 @@ _FEW_TRACKS, _FITTED_TRACKS = 17, 80
 _FLEETING = 0.13  # of the video. A part stays when the hand goes
 _ON_A_PERSON = 0.2, 0.6  # shares of a part's sightings: as when a hand holds it, and plainly more
 _BORDER, _AT_BORDER = 0.05, (0.25, 0.45)  # of the picture, and shares of the sightings likewise
+_ENTERING = 0.3, 0.6  # shares of a part, likewise
 _UNCOVERED = 0.15, 0.4  # shares of a face's place: as under a hand, and plainly more
 _SEEN_THROUGH = 0.18, 0.55  # still edges within a face, against those that move with it
 
@@ -55,7 +56,7 @@ class PartMaker:
         joint, travels, points = group.guess.joint, filled(group.guess.travels), group.points
         size = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0).max()
         doubts = Mount(points, _HINGE_SLACK * size).doubts(joint, points) | {
-            Doubt.ON_A_PERSON: max(on_person, self._at_border(group.tracks)),
+            Doubt.ON_A_PERSON: max(on_person, self._at_border(group.tracks), self._entering(group)),
             Doubt.SLIGHT: _slightness(group),
             Doubt.FEW_TRACKS: 1 - degree(len(group.tracks), _FEW_TRACKS),
             Doubt.FLEETING: 1 - degree(np.isfinite(group.guess.travels).mean(), _FLEETING),
@@ -89,7 +90,7 @@ class PartMaker:
         doubts = {
             **trial.doubts,
             Doubt.NOTHING_UNCOVERED: 1 - ramp(self.judge.uncovered(trial.link), *_UNCOVERED) ** 2,
-            Doubt.ON_A_PERSON: ramp(on_people, *_ON_A_PERSON),
+            Doubt.ON_A_PERSON: max(ramp(on_people, *_ON_A_PERSON), self._at_border(group.tracks)),
             Doubt.SEEN_THROUGH: 1 - (1 - ramp(through, *_SEEN_THROUGH)) ** 2,
             Doubt.SLIGHT: _slightness(group),
         }
@@ -108,11 +109,23 @@ class PartMaker:
         return Group(tracks[np.flatnonzero(apart < reach)], guess, guess, parent, face)
 
     def _at_border(self, tracks: Tracks) -> float:
-        """Return from 0 to 1. A sleeve or a head is, though no mask has it."""
+        """Return from 0 to 1. A sleeve is, though no mask has it, and there a lens makes still things move."""
+        if len(tracks) < FEWEST_TRACKS:
+            return 0.0
         clip = self.people.clip
         pixels, size = clip.pixels(tracks.points), np.array(clip.pictures[0].shape[1::-1])
         share = np.mean(np.minimum(pixels, size - pixels).min(1) < _BORDER * size.max())
         return ramp(share, *_AT_BORDER)
+
+    def _entering(self, group: Group) -> float:
+        """Return from 0 to 1, for how much of it starts beyond the view that shows it best. A part is there at once."""
+        clip, cameras = self.people.clip, group.parent_projection
+        T = (
+            cameras.poses[np.bincount(group.tracks.frames).argmax()]
+            @ group.guess.joint.at_each(filled(group.guess.travels)[:1])[0]
+        )
+        pixels = clip.pixels(cameras.rays(rigid.apply(T, group.points)))
+        return ramp(np.any((pixels < 0) | (pixels > clip.pictures[0].shape[1::-1]), 1).mean(), *_ENTERING)
 
     @cached_property
     def _clear(self) -> Tracks:

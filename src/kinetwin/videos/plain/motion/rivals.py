@@ -17,6 +17,7 @@ _ROUNDS, _TRACKS, _KEYFRAMES = 5, 100, 20
 _PATCH_PX, _SHIFTS_PX = (2.0 * (np.indices((side, side)).reshape(2, -1).T - side // 2) for side in (7, 3))
 _FOUND, _BETTER = 0.6, 0.15  # a likeness, and a lead in it
 _APART_PX, _PARTNERS = 8, 4  # keyframes are compared in which a part has gone so far, the nearest in time
+_LIT = 0.75  # the quantile of a place's colours that shows it unshaded
 _SHADED, _SAME_LIGHT, _DARK = 0.15, 0.07, 15.0  # differences of logarithms, and what is first added to each colour
 
 
@@ -69,7 +70,8 @@ class Patches:
 
     def shaded_share(self) -> float:
         """Return how many of them show what is usually there, with a part of it darker and of the same hue."""
-        usual = np.median([self._colours(*one) for one in zip(self._others, self._on_base, strict=True)], axis=0)
+        others = [self._colours(*one) for one in zip(self._others, self._on_base, strict=True)]
+        usual = np.quantile(others, _LIT, axis=0)
         ratios = np.log((self._own + _DARK) / (usual + _DARK))
         darkest, lightest = np.quantile(ratios.mean(2), [0.1, 0.9], axis=1)
         tints = np.ptp(ratios, axis=2).mean(1)

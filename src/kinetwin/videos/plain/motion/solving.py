@@ -1,7 +1,7 @@
 """From a plain video to its mechanism: the stages in order."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -40,8 +40,8 @@ def solve(
     masker: Masker | None = None,
     picked: np.ndarray | None = None,
     reread: Callable[[int], Clip] | None = None,
-) -> tuple[Solution, People]:
-    """Return the mechanism, and where people are. Without a `masker` none are found.
+) -> tuple[Solution, People, Mapping[int, Regions]]:
+    """Return the mechanism, where people are, and the regions. Without a `masker` there are none of either.
 
     `picked` is a mask of the object in the first keyframe. `reread` gives the clip at another longer side.
     """
@@ -56,7 +56,7 @@ def solve(
     search, judge = Search(evidence, most), evidence.maker.judge
     if not search.offer(proposals):
         raise NothingMovedError(_why_nothing(search))
-    return solution_of(search, judge.stirring, judge.outlines), evidence.maker.people
+    return solution_of(search, judge.stirring, judge.outlines), evidence.maker.people, evidence.regions
 
 
 def _evidence(clip: Clip, rng: np.random.Generator, masker: Masker | None) -> PlainEvidence:

@@ -1,6 +1,7 @@
 """Assumed shapes, for footage with too little parallax: a panel or tray at each part's face or tracks, on a box."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import trimesh
@@ -16,7 +17,9 @@ from kinetwin.kinematics.motion import JointMotion
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.videos.plain.faces.following import is_drawer
 from kinetwin.videos.plain.people import People
+from kinetwin.videos.plain.regions import Regions
 from kinetwin.videos.plain.shape.panels import base_under, panel_behind, panel_of
+from kinetwin.videos.plain.shape.whole import whole_box
 
 _WALL = 0.03  # of a part's size
 _TRIMMED, _ONE_SIDED = 0.025, 0.6
@@ -24,10 +27,29 @@ _HOLLOW = 0.2  # a base that is deeper, as a share of its longest side
 _SECTORS, _RINGS = 8, 12
 
 
-def assumed_shapes(mechanism: Mechanism, points: list[np.ndarray], people: People, camera: Camera) -> list[Mesh]:
+@dataclass(frozen=True)
+class _Carcass:
+    """What a part shuts on. It is open at one end of its last axis, unless it is too shallow to be hollow."""
+
+    box: Box
+    front: int
+    holds_trays: bool = False
+    rails: tuple[Mesh, ...] = ()
+
+    def is_hollow(self, box: Box) -> bool:
+        return self.holds_trays or bool(box.sides[2] > _HOLLOW * box.sides.max())
+
+    def mesh(self) -> Mesh:
+        walls = _hollow(self.box, (2, self.front)) if self.is_hollow(self.box) else _solid(self.box)
+        return Mesh.joined([walls, *self.rails])
+
+
+def assumed_shapes(
+    mechanism: Mechanism, points: list[np.ndarray], people: People, camera: Camera, regions: Mapping[int, Regions]
+) -> list[Mesh]:
     """Per part, in its own frame, the base first. `points` are of the moving parts."""
     meshes: dict[int, Mesh] = {}
-    stands, T_base_camera = [], inverses(mechanism.T_camera_base[:1])[0]
+    stands, feet, T_base_camera = list[_Carcass](), list[Mesh](), inverses(mechanism.T_camera_base[:1])[0]
     slides = {part: link for part, link in enumerate(mechanism.links) if link.joint.type == "prismatic"}
     for part, link in list(slides.items()):
         if link.face and not is_drawer(link.face, link.joint):
@@ -47,15 +69,38 @@ def assumed_shapes(mechanism: Mechanism, points: list[np.ndarray], people: Peopl
                 else panel_of(points[part], mechanism, part + 1, people, camera)
             )
             base, top = base_under(panel, link, mechanism, people.clip.pictures, camera)
-            is_hollow = base.sides[2] > _HOLLOW * base.sides.max()
-            meshes[part], stand = _solid(panel), _hollow(base, (2, top)) if is_hollow else _solid(base)
+            meshes[part] = _solid(panel)
+            stands += [_Carcass(base, top)] * (link.parent == 0)
         else:
-            meshes[part], stand = _round(link, points[part])
-        stands += [stand] * (link.parent == 0)
-    return [Mesh.joined(stands), *(meshes[part] for part in range(len(mechanism.links)))]
+            meshes[part], foot = _round(link, points[part])
+            feet += [foot] * (link.parent == 0)
+    parts = [meshes[part] for part in range(len(mechanism.links))]
+    whole = _whole(stands, parts, mechanism, regions, people) if stands else None
+    return [Mesh.joined([*([whole] if whole else (one.mesh() for one in stands)), *feet]), *parts]
 
 
-def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarray) -> tuple[list[Mesh], Mesh]:
+def _whole(
+    stands: list[_Carcass], parts: list[Mesh], mechanism: Mechanism, regions: Mapping[int, Regions], people: People
+) -> Mesh | None:
+    """Return the whole object's box, with a cavity behind each part. None if no mask shows one."""
+    first = stands[0]
+    ends = np.quantile(np.vstack([one.box.corners() for one in stands]) @ first.box.axes.T, [0, 1], axis=0)
+    trays_m = max(one.box.sides[2] * one.holds_trays for one in stands)
+    if not (box := whole_box(Box(first.box.axes, ends), first.front, trays_m, parts, mechanism, regions, people)):
+        return None
+    solid = _trimesh(box)
+    for stand in stands:
+        ends, wall_m = stand.box.ends.copy(), _WALL * stand.box.sides.max()
+        back_m = np.quantile(box.corners() @ stand.box.axes[2], 1 - stand.front)
+        ends[1 - stand.front, 2] = np.clip(back_m, *ends[:, 2]) if stand.holds_trays else back_m
+        if stand.is_hollow(Box(stand.box.axes, ends)):
+            ends += wall_m * np.array([[1], [-1]])
+            ends[stand.front, 2] += (2 * stand.front - 1) * box.sides.max()
+            solid = solid.difference(_trimesh(Box(stand.box.axes, ends)), engine="manifold")
+    return Mesh.joined([_mesh(solid), *(rail for one in stands for rail in one.rails)])
+
+
+def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarray) -> tuple[list[Mesh], _Carcass]:
     """Open trays that come out towards the camera, and a box around them that is closed between them."""
     out = links[0].joint.axis * np.sign((T_base_camera[:3, 3] - points[0].mean(0)) @ links[0].joint.axis)
     right = T_base_camera[:3, 0]
@@ -83,10 +128,10 @@ def _chest(links: list[Link], points: list[np.ndarray], T_base_camera: np.ndarra
         if high - low > 2 * wall_m
     ]
     trays = [Box(axes, ends - np.array([0, 0, travel])) for ends, travel in zip(fronts, shut, strict=True)]
-    return [_hollow(tray, (1, 1)) for tray in trays], Mesh.joined([_hollow(Box(axes, whole), (2, 1)), *fillers])
+    return [_hollow(tray, (1, 1)) for tray in trays], _Carcass(Box(axes, whole), 1, True, tuple(fillers))
 
 
-def _sliding_door(face: Rectangle, link: Link, eye: np.ndarray) -> tuple[Mesh, Mesh]:
+def _sliding_door(face: Rectangle, link: Link, eye: np.ndarray) -> tuple[Mesh, _Carcass]:
     """Return a panel behind a face, and a box behind all that it sweeps."""
     axes, size_m = face.axes * [[1], *[[np.sign(face.axes[2] @ (eye - face.centre))]] * 2], 2 * face.half_sides.min()
     door, swept = (
@@ -95,7 +140,7 @@ def _sliding_door(face: Rectangle, link: Link, eye: np.ndarray) -> tuple[Mesh, M
     )
     door[0, 2] = door[1, 2] - _WALL * size_m
     swept[:, 2] = door[0, 2] - np.array([size_m / 2, 0])
-    return _solid(Box(axes, door)), _hollow(Box(axes, swept), (2, 1))
+    return _solid(Box(axes, door)), _Carcass(Box(axes, swept), 1)
 
 
 def _round(link: Link, points: np.ndarray) -> tuple[Mesh, Mesh]:
@@ -122,8 +167,13 @@ def _revolved(joint: JointMotion, points: np.ndarray) -> np.ndarray:
 
 
 def _solid(box: Box) -> Mesh:
-    shape = _mesh(trimesh.creation.box(bounds=box.ends))
-    return replace(shape, vertices=shape.vertices @ box.axes)
+    return _mesh(_trimesh(box))
+
+
+def _trimesh(box: Box) -> trimesh.Trimesh:
+    shape: trimesh.Trimesh = trimesh.creation.box(bounds=box.ends)
+    shape.vertices = shape.vertices @ box.axes
+    return shape
 
 
 def _hollow(box: Box, opening: tuple[int, int]) -> Mesh:
