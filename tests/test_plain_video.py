@@ -1,16 +1,20 @@
 """Videos with no depth, poses or focal length."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
+import trimesh
 from films import FAST, eased, filmed, reconstructed, staged, write_frames, write_movie
 from scipy.spatial import KDTree
 
 import kinetwin
 from kinetwin.cli import main
 from kinetwin.geometry import rigid
+from kinetwin.geometry.rectangles import Rectangle
 from kinetwin.geometry.surfels import Surfels
 from kinetwin.geometry.trajectories import at_rest, paths
 from kinetwin.geometry.views import Camera
@@ -177,6 +181,24 @@ def test_a_thick_lid_with_tracks_on_its_top_alone_is_level_and_stays_on_its_base
             assert end(corners, axis=0) == pytest.approx(end(wanted.vertices, axis=0), abs=0.02)
 
 
+def test_the_base_grows_to_the_cabinet_that_a_mask_shows_around_its_drawer():
+    camera = Camera(240, 240, 240, 240, 120, 120, rigid.look_at(np.array([1.1, 0.7, 1.1]), np.array([-0.2, 0, 0.3])))
+    cabinet, front = (
+        joinery.box(x, (-0.3, 0.3), z, (1, 1, 1)) for x, z in (((-0.5, 0), (0, 0.6)), ((-0.01, 0), (0.4, 0.6)))
+    )
+    logits = np.array([np.where(draw(one, camera).keep, 2.0, -2) for one in (front, cabinet)])
+    regions = {0: mock.Mock(seen=mock.Mock(offers=lambda *_: (logits, np.array([0.95, 0.8]))))}
+    T, people = rigid.invert(camera.T_world_camera), alone([np.zeros((240, 240, 3), np.uint8)] * 2)
+    face = Rectangle(np.array([0, 0, 0.5]), np.eye(3)[[1, 2, 0]], np.array([0.27, 0.07])).moved(T)
+    slide = JointMotion("prismatic", np.array([1.0, 0, 0]), np.zeros(3), 0).moved(T)
+    mechanism = Mechanism(at_rest(2), [Link(0, slide, np.array([0, 0.2]), face=face)], zoom=1 / 0.85)
+    people = replace(people, masks=np.zeros((2, 240, 240), bool))
+    base, _ = assumed_shapes(mechanism, [face.grid(12)], people, None, regions)
+    corners = rigid.apply(camera.T_world_camera, base.vertices)
+    assert np.quantile(corners, [0, 1], axis=0) == pytest.approx(np.array([[-0.5, -0.3, 0], [0, 0.3, 0.6]]), abs=0.03)
+    assert not trimesh.Trimesh(corners, base.faces).is_convex
+
+
 def test_an_edge_does_not_run_on_beyond_the_picture():
     picture = np.zeros((60, 60, 3), np.uint8)
     picture[:, 20:40] = 200
@@ -212,10 +234,12 @@ def carried(points, poses, life=40):
     )
 
 
-def before_a_wall(*moving):
+def before_a_wall(*moving, source_px=400, **options):
     rng, grey = np.random.default_rng(0), np.full((400, 400, 3), 128, np.uint8)
     wall = carried(rng.uniform([-1, -1, 2], [1, 1, 2.1], (1500, 3)), at_rest(40))
-    return solve(Clip("", [grey] * 40, np.arange(40), 40, (400, 400), Tracks.joined([wall, *moving])), 8, rng)[0]
+    return solve(
+        Clip("", [grey] * 40, np.arange(40), 40, (source_px,) * 2, Tracks.joined([wall, *moving])), 8, rng, **options
+    )[0]
 
 
 def test_a_lid_stays_a_hinge_beside_a_hand_whose_many_short_tracks_fit_a_slide():
@@ -235,6 +259,34 @@ def test_parts_that_move_at_once_are_both_found_but_an_echo_whose_tracks_are_soo
     lid = carried(rng.uniform([-0.3, -0.1, 1], [0, 0.1, 1], (200, 3)), TURN)
     mechanism = before_a_wall(lid, carried(rng.uniform([0.1, -0.1, 1], [0.3, 0, 1], (90, 3)), pull, life)).mechanism
     assert sorted(link.joint.type for link in mechanism.links) == types
+
+
+def test_only_the_thing_that_was_picked_gets_its_joint():
+    rng, pull = np.random.default_rng(0), slid([0.3, 0, -1], np.linspace(0, 0.25, 40))
+    lid = carried(rng.uniform([-0.3, -0.1, 1], [0, 0.1, 1], (200, 3)), TURN)
+    drawer = carried(rng.uniform([0.1, -0.1, 1], [0.3, 0, 1], (90, 3)), pull)
+    (link,) = before_a_wall(lid, drawer, picked=np.indices((40, 40))[1] > 25).mechanism.links
+    assert link.joint.type == "prismatic"
+
+
+@pytest.mark.parametrize(("source_px", "wanted"), [(500, None), (700, 700)])
+def test_a_small_part_is_followed_again_if_the_source_has_more_pixels(source_px, wanted):
+    small = carried(np.random.default_rng(0).uniform([-0.06, -0.1, 1], [0.06, 0, 1], (100, 3)), TURN)
+    reread = mock.Mock(side_effect=InterruptedError)
+    with suppress(InterruptedError):
+        before_a_wall(small, source_px=source_px, reread=reread)
+    assert reread.call_args == (wanted and mock.call(wanted))
+
+
+def test_the_camera_holds_to_the_room_when_a_person_has_most_of_the_tracks():
+    rng, is_left = np.random.default_rng(0), np.indices((240, 240))[1] < 110
+    person = carried(rng.uniform([-0.5, -0.5, 1], [-0.1, 0.5, 1], (4000, 3)), slid([0, 1, 0], np.linspace(0, 0.1, 40)))
+    lid = carried(rng.uniform([0.1, -0.1, 1], [0.4, 0.1, 1], (200, 3)), TURN)
+    masker = mock.Mock(people=lambda *_: is_left[None])
+    masker.seen().offers.return_value = np.full((1, 240, 240), -2.0), np.zeros(1)
+    mechanism = before_a_wall(person, lid, masker=masker).mechanism
+    assert [link.joint.type for link in mechanism.links] == ["revolute"]
+    assert rigid.angle_of(mechanism.T_camera_base[-1]) < 0.002
 
 
 def test_two_sliding_doors_before_a_still_camera_are_equally_far_away():

@@ -109,3 +109,11 @@ def test_a_rough_candidate_that_is_just_short_of_paying_is_fitted_if_it_has_leew
     search = Search(Growing())
     search.offer([replace(part(0.04, 0, 0, 0), is_fitted=False)], leeway)
     assert len(search.parts) == count
+
+
+def test_a_parent_that_does_not_pay_goes_when_its_child_does():
+    search = searched(child := part(0.6, 0, 0, 0, parent=(idle := part(0, 0, 0, 0))))
+    assert search.parts == [idle, child]
+    search.parts = [idle]
+    search.candidates.remove(child)
+    assert search.offer([]) and not search.parts

@@ -44,11 +44,13 @@ class Arms:
         if self._known is None:
             self._known = self._found(changes, loose, is_rim)
         bins, known = [colour_bins(one.view.colour[::stride, ::stride]) for one in maps], self._known
-        counts = np.zeros((2, COLOURS))
+        counts = np.zeros((3, COLOURS))
         for frame, mask in known.items():
-            for own, where in zip(counts, (mask, (changes[frame].grid == STRAY) & ~_widened(mask)), strict=True):
+            rest = ~_widened(mask)
+            for own, where in zip(counts, (mask, rest, rest & (changes[frame].grid == STRAY)), strict=True):
                 np.add.at(own, bins[frame][where], 1)
-        is_theirs = np.greater(*smoothed_shares(counts))
+        theirs, *others = smoothed_shares(counts)
+        is_theirs = theirs > np.max(others, axis=0)
 
         def in_frame(frame: int) -> Labels:
             grid, mask = changes[frame].grid.copy(), known.get(frame, np.zeros_like(is_rim))
@@ -77,11 +79,8 @@ class Arms:
     ) -> np.ndarray:
         """Return the people that the detector finds, and the moving limbs that hang together with the border."""
         surface, size = self._depths.maps[frame], is_rim.shape[::-1]
-        normals, masks, people = (
-            surface.normals[:: changes.stride, :: changes.stride],
-            reaching[None],
-            reaching[None][:0],
-        )
+        normals = surface.normals[:: changes.stride, :: changes.stride]
+        masks, people = reaching[None], np.empty((0, *reaching.shape), bool)
         if self._masker:
             seen = self._masker.seen(picture := surface.view.finest_colour)
             prompts_px = (_deepest(thick, reaching) + 0.5) * picture.shape[1] / size[0]

@@ -10,7 +10,7 @@ from kinetwin.errors import NothingMovedError
 from kinetwin.geometry import rigid
 from kinetwin.geometry.images import rows_and_columns
 from kinetwin.solver.terms.priors import ExpectedLens
-from kinetwin.structure.priors import Doubt, plausibility
+from kinetwin.structure.priors import PRICES, Doubt, plausibility
 from kinetwin.structure.search import Search
 from kinetwin.tracking.tracks import Tracks
 from kinetwin.videos.masks import Masker
@@ -46,13 +46,11 @@ def solve(
     `picked` is a mask of the object in the first keyframe. `reread` gives the clip at another longer side.
     """
     evidence = _evidence(clip, rng, masker)
-    proposals, side_px = _on_object(evidence, picked), max(clip.pictures[0].shape)
-    if reread and proposals:
-        size_px = np.ptp(_at_first_px(max(proposals, key=evidence.believed), clip), axis=0).max()
-        finer_px = int(min(side_px * _ENOUGH_PX / (size_px + 1), max(clip.size), _FINEST_PX))
-        if finer_px > _FINER * side_px:
-            log.info("Following the video again at %d px, since what moves is small", finer_px)
-            return solve(reread(finer_px), most, rng, masker, picked)
+    proposals = _on_object(evidence, picked)
+    if reread and (side_px := _finer_side_px(evidence, proposals)):
+        log.info("Following the video again at %d px, since what moves is small", side_px)
+        del evidence, proposals  # they hold much memory
+        return solve(reread(side_px), most, rng, masker, picked)
     search, judge = Search(evidence, most), evidence.maker.judge
     if not search.offer(proposals):
         raise NothingMovedError(_why_nothing(search))
@@ -80,6 +78,16 @@ def _on_object(evidence: PlainEvidence, picked: np.ndarray | None) -> list[Plain
     scale = picked.shape[1] / clip.pictures[0].shape[1]
     gaps = [apart[rows_and_columns(scale * _at_first_px(one, clip), apart.shape)] for one in evidence.proposals]
     return [one for one, own in zip(evidence.proposals, gaps, strict=True) if np.quantile(own, 0.1) < _BESIDE]
+
+
+def _finer_side_px(evidence: PlainEvidence, proposals: list[PlainPart]) -> int | None:
+    """Return a longer side for the pictures, if the likeliest part is small and the source has much more to give."""
+    clip, best = evidence.maker.people.clip, max(proposals, key=evidence.believed, default=None)
+    if not best or evidence.believed(best) < min(PRICES.values()):
+        return None
+    side_px, size_px = max(clip.pictures[0].shape), np.ptp(_at_first_px(best, clip), axis=0).max()
+    finer_px = int(min(side_px * _ENOUGH_PX / (size_px + 1), max(clip.size), _FINEST_PX))
+    return finer_px if finer_px > _FINER * side_px else None
 
 
 def _at_first_px(part: PlainPart, clip: Clip) -> np.ndarray:
