@@ -120,7 +120,7 @@ def sleeve(hand):
 
 @pytest.mark.parametrize(
     ("joint", "part", "travel", "settings"),
-    [(SLIDE, DRAWER, 0.25, FAST), (HINGE, DOOR, 1.5, WITH_MASKS)],
+    [pytest.param(SLIDE, DRAWER, 0.25, FAST, marks=pytest.mark.slow), (HINGE, DOOR, 1.5, WITH_MASKS)],
     ids=["drawer", "door and sleeve"],
 )
 def test_a_blank_part_is_found_by_its_outline(tmp_path, joint, part, travel, settings):

@@ -90,6 +90,7 @@ def test_the_command_makes_a_twin_of_photos_in_any_order(laptop, tmp_path, capsy
     assert (tmp_path / "twin/report.html").read_text().count("<figcaption>Photo") == 4
 
 
+@pytest.mark.slow
 def test_cut_outs_that_are_cropped_to_their_object_give_the_same_hinge(laptop, tmp_path):
     truth, photos, camera = laptop
     twin = reconstructed(tmp_path, [np.asarray(one.crop(one.getbbox())) for one in map(Image.fromarray, photos)])
@@ -103,6 +104,7 @@ def test_cut_outs_that_are_cropped_to_their_object_give_the_same_hinge(laptop, t
     assert [*pixels.min(0), *pixels.max(0)] == pytest.approx([0, 0, right - left, bottom - top], abs=10)
 
 
+@pytest.mark.slow
 def test_a_drawer_in_many_photos_gets_a_value_in_each_and_a_hollow_behind_it(tmp_path):
     truth = staged(lambda rng: objects.chest(rng, rows=2), np.zeros(8), np.linspace(0, 0.9, 8), is_marked=False)
     photos, camera = photographed(truth)

@@ -278,6 +278,7 @@ def test_a_small_part_is_followed_again_if_the_source_has_more_pixels(source_px,
     assert reread.call_args == (wanted and mock.call(wanted))
 
 
+@pytest.mark.slow
 def test_the_camera_holds_to_the_room_when_a_person_has_most_of_the_tracks():
     rng, is_left = np.random.default_rng(0), np.indices((240, 240))[1] < 110
     person = carried(rng.uniform([-0.5, -0.5, 1], [-0.1, 0.5, 1], (4000, 3)), slid([0, 1, 0], np.linspace(0, 0.1, 40)))

@@ -177,6 +177,7 @@ def test_one_view_a_state_with_an_arm_in_the_second(tmp_path):
 @pytest.mark.parametrize(
     "with_extras", [pytest.param(False, marks=pytest.mark.slow), True], ids=["bare", "with colour and normals"]
 )
+@pytest.mark.slow
 def test_clouds_scanned_all_round(tmp_path, with_extras):
     laptop = objects.laptop(np.random.default_rng(0))
     truth = replace(laptop, states=[laptop.opened(0.4), laptop.opened(0.8)])
@@ -186,6 +187,7 @@ def test_clouds_scanned_all_round(tmp_path, with_extras):
     assert_joints(scanned(tmp_path), truth, degrees=1, metres=0.004)
 
 
+@pytest.mark.slow
 def test_clouds_each_in_their_own_cameras_frame(tmp_path):
     def states(twin, _):
         return [twin.opened(0), twin.opened(0) | {"left_door_joint": 0.6}]
@@ -241,6 +243,7 @@ def test_a_hint_caps_the_joints_of_all_states_together(tmp_path):
     assert len(scanned(tmp_path, kinetwin.ScanSettings(fast=True, joints="revolute")).joints) == 1
 
 
+@pytest.mark.slow
 def test_a_chain_whose_joints_move_in_turn(tmp_path):
     def states(twin, _):
         return [twin.opened(0) | some for some in ({}, {"upper_arm_joint": 0.6}, {"lower_arm_joint": 0.5})]

@@ -77,6 +77,7 @@ def test_parts_move_together_or_in_turn_pause_and_return(tmp_path):
     assert_roughly(reconstructed(tmp_path, filmed(truth, side_px=400)), truth)
 
 
+@pytest.mark.slow
 def test_a_drawer_that_is_only_glimpsed_under_another_keeps_its_sides(tmp_path):
     truth = staged(two_drawers, eased(0, 0.5), eased(0, 0.9))
     twin = reconstructed(tmp_path, filmed(truth, is_wide=True))
@@ -84,6 +85,7 @@ def test_a_drawer_that_is_only_glimpsed_under_another_keeps_its_sides(tmp_path):
         assert np.ptp(twin.parts[joint.child].vertices @ joint.axis) > joint.upper
 
 
+@pytest.mark.slow
 def test_drawers_that_come_out_equally_far_in_turn_each_keep_to_their_own_height(tmp_path):
     truth = staged(objects.chest, eased(0, 0.6, 0.6, 0.6), eased(0, 0, 0.6, 0.6), eased(0, 0, 0, 0.6))
     twin = reconstructed(tmp_path, apps.as_a_phone_has_them(filmed(truth, room=True, is_wide=True)))
@@ -116,6 +118,7 @@ def test_two_drawers_that_are_pulled_nearly_as_one_are_told_apart_by_the_gap_bet
         assert (parting(part, depths) is None) == (count == 3)
 
 
+@pytest.mark.slow
 def test_a_stack_of_drawers_that_is_opened_from_the_top_down_has_them_all(tmp_path):
     openings = (eased(*(0.9 * (np.arange(6) > turn)), frames=50) for turn in (3, 2, 1, 0))
     truth = staged(lambda rng: objects.chest(rng, rows=4), *openings)
@@ -129,7 +132,7 @@ def test_a_stack_of_drawers_that_is_opened_from_the_top_down_has_them_all(tmp_pa
 def test_a_drawer_that_comes_out_unseen_is_reported_with_its_frames(tmp_path, caplog, is_hidden):
     upper = 0.7 * (np.arange(36) >= 18) if is_hidden else eased(0, 0, 0.7, 0.7)
     truth = staged(two_drawers, eased(0, 0.4, 0.4, 0.4), upper)
-    without = "blank-faces" if is_hidden else ""  # or depth would find it by its jump
+    without = "masks,blank-faces" if is_hidden else "masks"  # or depth would find it by its jump
     with caplog.at_level(logging.WARNING):
         twin = reconstructed(tmp_path, filmed(truth, room=True), replace(FAST, without=without))
     assert len(twin.joints) == 2 - is_hidden
@@ -155,7 +158,7 @@ def test_a_chain_is_found_when_its_joints_move_one_after_the_other(tmp_path):
 @pytest.mark.parametrize(("make", "openings"), [(objects.laptop, [(0.9, 0.5)]), (two_drawers, [(0, 0.7), (0.6, 0.1)])])
 def test_depth_alone_carries_blank_parts(tmp_path, make, openings):
     truth = staged(make, *(eased(*shares, frames=20) for shares in openings), is_marked=False)
-    assert_roughly(reconstructed(tmp_path, filmed(truth), replace(FAST, without="tracks")), truth)
+    assert_roughly(reconstructed(tmp_path, filmed(truth), replace(FAST, without="masks,tracks")), truth)
 
 
 def test_a_phone_in_a_room_gives_the_object_without_the_arm_or_the_floor(tmp_path):
@@ -191,6 +194,7 @@ def test_a_camera_that_stands_still_needs_no_poses(tmp_path):
 
 
 @pytest.mark.parametrize("lifts", [True, False], ids=["carried", "pushed along the table"])
+@pytest.mark.slow
 def test_an_object_that_is_itself_moved_has_only_its_own_joint(tmp_path, lifts):
     def carried(frame):
         share = frame / 30
@@ -236,7 +240,7 @@ def save_tracks(file, truth, views, in_camera=False, **changes):
     depths_m = np.array([view.depth_m[y, x] for view, (x, y) in zip(views, pixels, strict=True)])
     arrays = {"coords": local if in_camera else coords, "visibs": np.abs(depths_m - local[..., 2]) < 0.003}
     np.savez(file, **{name: changes.get(name, lambda one: one)(one) for name, one in arrays.items()})
-    return replace(FAST, tracks=str(file), without="blank-faces")
+    return replace(FAST, tracks=str(file), without="masks,blank-faces")
 
 
 @pytest.mark.parametrize("in_camera", [False, True])
@@ -274,7 +278,7 @@ def test_a_hint_overrules_the_type(laptop, tmp_path):
 
 def test_the_tracks_alone_give_the_joint_with_the_later_stages_off(laptop, tmp_path):
     truth, views = laptop
-    without = "alignment,cameras,weights,kinematics,acceleration,depth-stability,last-refinement"
+    without = "masks,alignment,cameras,weights,kinematics,acceleration,depth-stability,last-refinement"
     twin = reconstructed(tmp_path, views, kinetwin.VideoSettings(without=without))
     assert_joints(twin, truth, degrees=3, metres=0.015)
     assert set(twin.splats.parts) == {0, 1}
