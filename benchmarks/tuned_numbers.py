@@ -12,13 +12,13 @@ from measuring import print_headings, print_row
 SOURCE = Path(__file__).parents[1] / "src/kinetwin"
 GROUPS = {
     "Score, search and support": ["structure/*.py"],
-    "Solver": ["solver/**/*.py", "kinematics/*.py"],
+    "Solver": ["solver/**/*.py", "kinematics/*.py", "geometry/vanishing.py"],
     "Scans": ["scans/*.py"],
-    "Videos with depth": ["videos/proposals/*.py", "videos/structure/*.py", "videos/labels/*.py"],
+    "Videos with depth": ["videos/proposals/*.py", "videos/structure/*.py", "videos/labels/*.py", "videos/masks.py"],
     "Plain videos": [
         "videos/plain/motion/*.py",
         "videos/plain/faces/*.py",
-        *(f"videos/plain/{name}.py" for name in ("attachment", "people", "regions")),
+        *(f"videos/plain/{name}.py" for name in ("attachment", "lens", "people", "regions")),
     ],
     "Photos": ["photosets/boxes/*.py", "photosets/freeart/joints.py"],
 }

@@ -23,12 +23,16 @@ from kinetwin.solver.adjustment import adjust, total_cost
 from kinetwin.solver.equations import Equations
 from kinetwin.solver.parameters import Free, Parameters
 from kinetwin.solver.terms.outlines import OutlineTerm, SquareToJoint
+from kinetwin.solver.terms.reprojection import Projection
 from kinetwin.surfaces.drawing import draw
 from kinetwin.surfaces.mesh import Mesh
 from kinetwin.synthetic.filming import mottled
 from kinetwin.synthetic.joinery import box, rod
 from kinetwin.tracking.edges import Edges
 from kinetwin.videos.plain.faces.sides import outline_scores
+from kinetwin.videos.plain.motion.groups import Group
+from kinetwin.videos.plain.motion.guesses import Guess
+from kinetwin.videos.plain.motion.parts import _slightness
 
 SEEDS = st.integers(0, 10**6)
 WITH_MASKS = replace(FAST, without="")
@@ -86,6 +90,14 @@ def test_a_face_that_is_seen_edge_on_counts_its_edge_once():
     corners = np.array([[[0, -0.2, 1], [0, 0.2, 1], [0, 0.25, 1.25], [0, -0.25, 1.25]]])
     edge = np.eye(4)[None, :3] * [[500], [500], [1]], np.array([[0, 1]]), np.array([[0.0, -100, 0, 100]])
     assert outline_scores(corners, *edge, np.ones(1), 3.0).sum() == pytest.approx(200)
+
+
+@pytest.mark.parametrize(("turn_rad", "doubts"), [(0.3, (0.7, 1)), (1.0, (0, 0.1))])
+def test_a_face_that_only_tilts_a_little_towards_the_camera_hardly_moves(turn_rad, doubts):
+    face = Rectangle(np.array([0, 0, 2.0]), np.eye(3), np.array([0.3, 0.2]))
+    guess = Guess(JointMotion("revolute", np.eye(3)[0], face.corners[2], 0), np.linspace(0, turn_rad, 5))
+    group = Group(None, guess, guess, Projection(at_rest(5), 1.0, 0.5), face)
+    assert doubts[0] < _slightness(group) < doubts[1]
 
 
 def test_a_turning_rectangle_gives_the_focal_length_with_no_track():

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kinetwin.geometry import rigid
+from kinetwin.geometry.rectangles import Rectangle
 from kinetwin.geometry.trajectories import paths
 from kinetwin.kinematics.links import Link
 from kinetwin.solver.terms.reprojection import ReprojectionTerm, triangulated
@@ -23,7 +24,7 @@ from kinetwin.videos.plain.people import People
 
 _FEWEST_PER_FRAME = 5  # tracks. A last few slip onto whatever hides the part, and would take its value along
 _HINGE_SLACK = 3  # times the size of a part's tracks, which may all be on its handle
-_SLIGHT_REACH, _SLIGHT_TURN_RAD = 0.05, 0.15  # the first is a share of the depth
+_SLIGHT_REACH, _SLIGHT_SWING, _SLIGHT_TURN_RAD = 0.05, 0.1, 0.15  # the first two are shares of the depth and of a face
 _FEW_TRACKS, _FITTED_TRACKS = 17, 80
 _FLEETING = 0.13  # of the video. A part stays when the hand goes
 _ON_A_PERSON = 0.2, 0.6  # shares of a part's sightings: as when a hand holds it, and plainly more
@@ -135,4 +136,14 @@ class PartMaker:
 def _slightness(group: Group) -> float:
     span = np.nanmax(group.guess.travels) - np.nanmin(group.guess.travels)
     turn = span / _SLIGHT_TURN_RAD if group.guess.joint.type == "revolute" else np.inf
+    if group.face and group.guess.joint.type == "revolute":
+        turn = min(turn, _seen_swing(group, group.face) / _SLIGHT_SWING)
     return 1 - degree(min(group.reach / _SLIGHT_REACH, turn), 1)
+
+
+def _seen_swing(group: Group, face: Rectangle) -> float:
+    """Return how far a corner goes in the picture, against the face's size there. A tilt towards us hardly shows."""
+    cameras, travels = group.parent_projection, group.guess.travels
+    poses = cameras.poses[np.nanargmax(travels)] @ group.guess.joint.at_each(np.nanquantile(travels, [0, 0.5, 1]))
+    rays = cameras.rays(paths(poses, face.corners))
+    return float(rigid.length(np.ptp(rays, axis=0)).max() / rigid.length(np.ptp(rays, axis=1)).max())
