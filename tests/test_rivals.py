@@ -1,5 +1,7 @@
 """Tracks that fit a joint, and are on something else."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from kinetwin.geometry.trajectories import at_rest, paths, twisted
 from kinetwin.kinematics.motion import JointMotion
 from kinetwin.solver.terms.reprojection import Projection
 from kinetwin.tracking.tracks import Tracks
+from kinetwin.videos.plain.attachment import flush_share
 from kinetwin.videos.plain.clip import Clip, sighted
 from kinetwin.videos.plain.motion.groups import Group, moving_with
 from kinetwin.videos.plain.motion.guesses import Guess
@@ -64,3 +67,12 @@ def test_tracks_on_the_rim_of_a_shadow_are_known():
         return wall * np.where(np.abs(np.arange(200) - 50 - shift) < 10, 0.6, 1)[:, None]
 
     assert patches(shaded, (59, 61)).shaded_share() > 0.8
+
+
+@pytest.mark.parametrize(("across", "shares"), [(0, (0.9, 1)), (1, (0, 0.4))], ids=["its carcass", "a table"])
+def test_a_drawer_shuts_flush_with_surface_all_round_it_and_a_pushed_box_does_not(across, shares):
+    rng = np.random.default_rng(0)
+    front, still = rng.uniform([0, -0.1, 0.9], [0, 0.1, 1.1], (60, 3)), rng.uniform(-0.3, 0.3, (600, 3)) + np.eye(3)[2]
+    still[:, across] = 0.12 * across
+    stirring = SimpleNamespace(landmarks=SimpleNamespace(points=still, misfits=np.zeros(600), doubts=np.zeros(600)))
+    assert shares[0] <= flush_share(SimpleNamespace(points=front, guess=SLIDE), stirring) <= shares[1]

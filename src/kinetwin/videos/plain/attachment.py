@@ -12,7 +12,7 @@ from kinetwin.structure.priors import ramp
 from kinetwin.videos.plain.faces.following import is_drawer
 from kinetwin.videos.plain.faces.judging import Judge
 from kinetwin.videos.plain.motion.groups import FEWEST_TRACKS, Group
-from kinetwin.videos.plain.motion.stirring import Stirring
+from kinetwin.videos.plain.motion.stirring import FITTING_PX, Stirring
 from kinetwin.videos.plain.people import People
 from kinetwin.videos.plain.regions import Regions
 from kinetwin.videos.plain.shape.outlines import covered
@@ -20,6 +20,8 @@ from kinetwin.videos.plain.shape.outlines import covered
 # Where each sign is absent, and where it is plain.
 _JOINED, _FRAMED, _SHEATHED = (0.15, 0.3), (0.25, 0.45), (0.08, 0.2)
 _WIDE_TURN_RAD, _LOOSE = (0.3, 0.6), (1.5, 2.5)
+_FLUSH, _SECTORS = (0.35, 0.6), 8
+_LEVEL, _AROUND, _PLACED = 0.12, 2.0, 0.1  # in radii of a front, twice, and a relative error of depth
 _KEYFRAMES, _FEWEST_POINTS = 3, 3
 _HELD, _MOST_AREA = 0.7, 0.6  # of its points, for a mask to be of it, and of the picture, for one to be the room
 _NEAR_END = 0.2  # of the travel
@@ -34,8 +36,8 @@ def detachment(
     """Return from 0 to 1, for how little shows that it is joined. One plain sign will do, or two faint ones.
 
     No hand holds an axis exactly through a wide turn, but a robot holds a line. So a slide must go into something,
-    leave an opening, or run `parallel` to another. Of tracks with no face, SAM is asked too, and no sign counts if
-    a free body gains much.
+    shut flush with it, leave an opening, or run `parallel` to another. Of tracks with no face, SAM is asked too,
+    and no sign counts if a free body gains much.
     """
     joint, travels, face, exact = group.guess.joint, group.guess.travels, group.face, 1 - ramp(free_gain, *_LOOSE)
     is_tracked = len(group.tracks) >= FEWEST_TRACKS
@@ -45,6 +47,7 @@ def detachment(
         signs = [parallel * exact * is_tracked]
         if is_tracked and (not face or is_drawer(face, joint)):
             signs.append(ramp(sheathed_share(group, judge.stirring), *_SHEATHED))
+            signs.append(exact * ramp(flush_share(group, judge.stirring), *_FLUSH))
     if face:
         signs.append(ramp(judge.framing(Link(0, joint, travels, face=face)), *_FRAMED))
     elif exact and max(signs) < 1:
@@ -78,6 +81,22 @@ def still_share(group: Group, regions: Mapping[int, Regions], people: People) ->
         staying = (rests & ~own.changed).sum((1, 2)) * (1 - own.moving_shares(rests)) ** 2
         shares.append(np.max(staying / masks.sum((1, 2)), initial=0))
     return float(np.median(shares)) if shares else np.nan
+
+
+def flush_share(group: Group, stirring: Stirring) -> float:
+    """Return how far round a slide's front, at one end of its travel, there is still surface in that front's plane.
+
+    A thing that is lifted or pushed has the table only under it. Without parallax no surface is placed, and this is 0.
+    """
+    found, frame = stirring.landmarks, rigid.frame_around(group.guess.joint.axis)
+    middle = np.median(group.points, axis=0)
+    radius = np.quantile(rigid.length((group.points - middle) @ frame[:2].T), 1 - _STRAYS)
+    x, y, along = frame @ (found.points[(found.misfits < FITTING_PX) & (found.doubts < _PLACED)] - middle).T / radius
+    sectors, shares = (_SECTORS * np.arctan2(y, x) / (2 * np.pi) % _SECTORS).astype(int), []
+    for end in np.nanquantile(group.guess.travels, [0, 1]) / radius:
+        is_flush = (np.abs(along - end) < _LEVEL) & (np.hypot(x, y) < _AROUND)
+        shares.append(np.sum(np.bincount(sectors[is_flush]) >= _FEWEST_POINTS) / _SECTORS)
+    return float(max(shares))
 
 
 def sheathed_share(group: Group, stirring: Stirring) -> float:
