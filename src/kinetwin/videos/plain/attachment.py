@@ -21,7 +21,7 @@ from kinetwin.videos.plain.shape.outlines import covered
 _JOINED, _FRAMED, _SHEATHED = (0.15, 0.3), (0.25, 0.45), (0.08, 0.2)
 _WIDE_TURN_RAD, _LOOSE = (0.3, 0.6), (1.5, 2.5)
 _FLUSH, _SECTORS = (0.35, 0.6), 8
-_LEVEL, _AROUND, _PLACED = 0.12, 2.0, 0.1  # in radii of a front, twice, and a relative error of depth
+_LEVEL, _AROUND, _PLACED = 0.2, 2.0, 0.1  # in half sides of a front, twice, and a relative error of depth
 _KEYFRAMES, _FEWEST_POINTS = 3, 3
 _HELD, _MOST_AREA = 0.7, 0.6  # of its points, for a mask to be of it, and of the picture, for one to be the room
 _NEAR_END = 0.2  # of the travel
@@ -88,10 +88,12 @@ def flush_share(group: Group, stirring: Stirring) -> float:
 
     A thing that is lifted or pushed has the table only under it. Without parallax no surface is placed, and this is 0.
     """
-    found, frame = stirring.landmarks, rigid.frame_around(group.guess.joint.axis)
-    middle = np.median(group.points, axis=0)
-    radius = np.quantile(rigid.length((group.points - middle) @ frame[:2].T), 1 - _STRAYS)
-    x, y, along = frame @ (found.points[(found.misfits < FITTING_PX) & (found.doubts < _PLACED)] - middle).T / radius
+    axis, found, middle = group.guess.joint.axis, stirring.landmarks, np.median(group.points, axis=0)
+    plane, offsets = rigid.frame_around(axis)[:2], group.points - middle
+    plane = np.linalg.eigh(np.cov(plane @ offsets.T))[1].T @ plane
+    radii = np.quantile(np.abs(offsets @ plane.T), 1 - _STRAYS, axis=0) + 1e-9
+    still, radius = found.points[(found.misfits < FITTING_PX) & (found.doubts < _PLACED)] - middle, radii.min()
+    (x, y), along = (still @ plane.T / radii).T, still @ axis / radius
     sectors, shares = (_SECTORS * np.arctan2(y, x) / (2 * np.pi) % _SECTORS).astype(int), []
     for end in np.nanquantile(group.guess.travels, [0, 1]) / radius:
         is_flush = (np.abs(along - end) < _LEVEL) & (np.hypot(x, y) < _AROUND)
